@@ -1,0 +1,56 @@
+"""A file's bytes and lines, whether or not it is compressed."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO, cast
+
+from reader.tables import table
+from tokenization.errors import InputError
+
+CHUNK_SIZE = 1 << 20
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb", buffering=CHUNK_SIZE) as file:
+            compressed = file.peek(2).startswith(b"\x1f\x8b")
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if compressed else file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip file is damaged or cut short ({error}). Copy it again.") from None
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror or error}). Check the path and its permissions."
+        ) from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Line ends are left as they are, because those inside a quoted cell belong to the text."""
+    with open_bytes(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+        yield text
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    with open_text(path, encoding) as text:
+        yield from bounded_lines(text, path)
+
+
+def bounded_lines(text: TextIO, path: str | Path) -> Iterator[str]:
+    """Refuses an endless line before it fills the memory."""
+    longest = table.MAX_DOCUMENT_CHARACTERS
+    number = 0
+    while line := text.readline(longest + 1):
+        number += 1
+        if len(line) > longest:
+            raise table.too_long(table.place(path, number))
+        # Files that were joined keep their byte-order marks.
+        yield line.lstrip("\ufeff") if line[0] == "\ufeff" else line
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
