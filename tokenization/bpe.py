@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import AddedToken, pre_tokenizers
+from tokenizers import AddedToken
 
 from tokenization.backend import byte_level_bpe, encode_with
 from tokenization.base import Encoding, Tokenizer
@@ -60,19 +60,19 @@ class BPETokenizer(Tokenizer):
         self._model_ids = np.array(self.convert_tokens_to_ids([*tokens, *_MARKERS]), dtype=np.int32)
         self._backend = byte_level_bpe(self._pieces | marks, self._merges, str(merges_file))
         self._backend.add_tokens([AddedToken(mark, normalized=False) for mark in marks])
-        self._backend.pre_tokenizer = pre_tokenizers.Sequence(
-            [pre_tokenizers.CharDelimiterSplit("\n"), self._backend.pre_tokenizer]
-        )
+        self._line_feed = self._pieces.get("Ċ", -1)
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         encoded = encode_with(self._backend, [self._mark(text) for text in texts], offsets)
-        return [
-            Encoding(
-                self._model_ids[ids],
-                None if ranges is None else restore_offsets(ranges, kept_by_collapse_whitespace(text)),
-            )
-            for (ids, ranges), text in zip(encoded, texts, strict=True)
-        ]
+        return list(map(self._unmark, encoded, texts))
+
+    def _unmark(self, encoding: Encoding, text: str) -> Encoding:
+        # A line feed is always a token of its own. Dropping it here is faster than splitting the text at it.
+        real = encoding.ids != self._line_feed
+        ids = self._model_ids.take(encoding.ids[real])
+        if encoding.offsets is None:
+            return Encoding(ids, None)
+        return Encoding(ids, restore_offsets(encoding.offsets[real], kept_by_collapse_whitespace(text)))
 
     def _mark(self, text: str) -> str:
         text = collapse_whitespace(text)

@@ -29,9 +29,8 @@ def create_tokenizer(
     `vocab_path` may also be a model folder, a tokenizer.json or a vocab.json; these bring their own casing.
     """
     if name and name not in TOKENIZER_NAMES:
-        raise InputError(
-            f"--tokenizer: {name!r} is not one of {', '.join(TOKENIZER_NAMES)}.{suggest(name, TOKENIZER_NAMES)}"
-        )
+        choices = ", ".join(TOKENIZER_NAMES)
+        raise InputError(f"--tokenizer: {name!r} is not one of {choices}.{suggest(name, TOKENIZER_NAMES)}")
     path = Path(vocab_path)
     if not path.exists():
         raise InputError(f"{path}: there is no such vocabulary. Give the model's vocab.txt as --vocab_path.")

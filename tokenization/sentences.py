@@ -12,10 +12,11 @@ _ABBREVIATIONS = frozenset(
 )
 # After an abbreviation or an ellipsis, only a word that often opens sentences starts one.
 _OPENER = re.compile(
-    r"(?:The|But|I|It|In|He|They|This|There|These|If|However|Although|Even|Many|Most|Some|So|When|While|Yet)\b"
+    r"(?=[A-Z])(?i:the|but|i|it|in|he|they|this|there|these|if|however|although|even|many|most|some|so"
+    r"|when|while|yet)\b"
 )
 _STOP = re.compile(r"""([.?!])(["')\]}]*) """)
-_LAST_WORD = re.compile(r"""[^ "(\[{;:*@?!),]*$""")
+_BEFORE_WORD = re.compile(r"""[ "(\[{;:*@?!),]""")
 _NUMBER = re.compile(r"-?\d[\d,.-]*")
 _LONGEST_WORD = 12  # Looking no further back keeps the time linear.
 
@@ -33,7 +34,7 @@ def _mark(stop: re.Match[str]) -> str:
 
 def _period_ends_sentence(stop: re.Match[str]) -> bool:
     text, period = stop.string, stop.start()
-    word = _LAST_WORD.findall(text, max(0, period - _LONGEST_WORD), period)[0]
+    word = _BEFORE_WORD.split(text[max(0, period - _LONGEST_WORD) : period])[-1]
     if word.endswith(".") or word.lower().rpartition("-")[2] in _ABBREVIATIONS:
         return not stop[2] and _OPENER.match(text, stop.end()) is not None
     if stop[2]:

@@ -26,6 +26,8 @@ def read_vocabulary(source: VocabularySource) -> dict[str, int]:
     """From a mapping, a JSON object, or lines of `token` or `token<TAB>id`. A repeated token's last wins."""
     if isinstance(source, Mapping):
         vocab = dict(source)
+    elif Path(source).suffix == ".model":
+        raise InputError(f"{source}: this is a SentencePiece model. Use --tokenizer SentencepieceTokenizer.")
     elif Path(source).suffix == ".json":
         vocab = read_json_object(Path(source))
     else:
@@ -80,6 +82,8 @@ def infer_tokenizer_name(vocab: Mapping[str, int]) -> str:
     tokens = [token for token in vocab if not (len(token) > 2 and token[0] + token[-1] in ("[]", "<>"))]
     if all(len(token) <= 1 for token in tokens):
         return "CharTokenizer"
+    if any(token.startswith("##") and token[2:].isalnum() for token in tokens):
+        return "FullTokenizer"
     if sum(token.isdecimal() for token in tokens) > 0.9 * len(tokens):
         return "BPETokenizer"
     if sum(token.startswith("▁") for token in tokens) > 0.05 * len(tokens):
