@@ -1,0 +1,79 @@
+"""Settles on one configuration, given the weights' own, the flags and the tensors."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ernie.config import EncoderConfig
+from ernie.weights.configuration import RELEASED_CONFIGS, named_config, read_config
+from ernie.weights.records import Overrides, Tensors
+from tokenization.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_SHAPE_KEYS = (
+    *("architecture", "vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads"),
+    *("intermediate_size", "max_position_embeddings", "task_type_vocab_size", "type_vocab_size"),
+)
+_TAKEN_FROM_TENSORS = ("rel_pos_params_sharing", "position_rows", "padded_length")
+
+
+def released_config(tensors: Tensors, place: object) -> Path:
+    """The configuration of the released ERNIE-Doc model whose word table has this shape."""
+    words = tensors.get("encoder.words.weight")
+    if words is not None and "encoder.position_norm.weight" in tensors:
+        for path in map(named_config, RELEASED_CONFIGS):
+            config = read_config(path)
+            if words.shape == (config.vocab_size, config.hidden_size):
+                return path
+    raise InputError(
+        f"{place}: the weights come without a configuration and are not a released ERNIE-Doc model. "
+        "Put config.json or ernie_config.json beside them, or give --ernie_config_path."
+    )
+
+
+def check_given_config(own: EncoderConfig, place: object, overrides: Overrides) -> None:
+    """Weights keep their own configuration. A given one may repeat it, but not contradict its shape."""
+    if not overrides.ernie_config_path:
+        return
+    flag = f"--ernie_config_path {overrides.ernie_config_path}"
+    kept, given = asdict(own), asdict(read_config(overrides.ernie_config_path))
+    differing = [key for key in kept if kept[key] != given[key] and key not in _TAKEN_FROM_TENSORS]
+    for key in differing:
+        if key in _SHAPE_KEYS:
+            raise InputError(
+                f"{flag}: {key} is {given[key]}, but {place} brings its own configuration, with {kept[key]}. "
+                "Leave the flag out."
+            )
+    if differing:
+        changes = ", ".join(f"{key} {kept[key]} (not {given[key]})" for key in differing)
+        logger.warning("%s: %s brings its own configuration and keeps %s", flag, place, changes)
+
+
+def check_sharing(config: EncoderConfig, place: object, overrides: Overrides) -> None:
+    if overrides.rel_pos_params_sharing not in (None, config.rel_pos_params_sharing):
+        has = "shares its" if config.rel_pos_params_sharing else "has no shared"
+        raise InputError(
+            f"--rel_pos_params_sharing {str(overrides.rel_pos_params_sharing).lower()}: "
+            f"{place} {has} relative-attention biases. Leave the flag out."
+        )
+
+
+def fit_to_tensors(config: EncoderConfig, tensors: Tensors, place: object) -> EncoderConfig:
+    """Add what ERNIE-Doc's configuration files do not record."""
+    is_ernie_doc = config.architecture == "ernie_doc"
+    if is_ernie_doc != any(".biases." in name or ".position_norm." in name for name in tensors):
+        raise InputError(
+            f"{place}: the configuration {'is' if is_ernie_doc else 'is not'} ERNIE-Doc's, but the weights "
+            f"{'are not' if is_ernie_doc else 'are'}. Use the configuration that belongs to these weights."
+        )
+    if not is_ernie_doc:
+        return config
+    # A table made for a longer memory will do. A shorter one is left for the shape check to report.
+    positions = tensors.get("encoder.positions.weight")
+    stored_rows = len(positions) if positions is not None and positions.ndim else 0
+    return replace(
+        config,
+        rel_pos_params_sharing=any(name.startswith("encoder.biases.") for name in tensors),
+        position_rows=max(config.position_rows, stored_rows),
+    )
