@@ -13,10 +13,10 @@ from tokenization.errors import InputError
 def encode_with(backend: tokenizers.Tokenizer, texts: list[str], offsets: bool) -> list[Encoding]:
     if not offsets:
         results = backend.encode_batch_fast(texts, add_special_tokens=False)
-        return [Encoding(np.array(result.ids, dtype=np.int32), None) for result in results]
+        return [Encoding(np.fromiter(result.ids, np.int32, len(result)), None) for result in results]
     return [
         Encoding(
-            np.array(result.ids, dtype=np.int32),
+            np.fromiter(result.ids, np.int32, len(result)),
             np.fromiter(chain.from_iterable(result.offsets), dtype=np.int32).reshape(-1, 2),
         )
         for result in backend.encode_batch(texts, add_special_tokens=False)

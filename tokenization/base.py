@@ -26,7 +26,7 @@ from tokenization.vocabulary import find_special_ids
 SETTINGS_FILE = "ernie_tokenizer.json"
 FORMAT_VERSION = 1
 # The libraries' results take some 100 bytes a token, against our 4, so only so many exist at a time.
-_TEXTS_PER_CALL = 512
+_TEXTS_PER_CALL = 1024
 
 
 class Encoding(NamedTuple):

@@ -27,6 +27,9 @@ _DEFAULT_FOLDER = Path("configs/base/en")
 # a line feed for a space that is dropped, and a tab for the "[" of a marker. Collapsed text has neither.
 _MARKERS = {marker: "\t" + marker[1:] for marker in ("[SEP]", "[p]", "[q]", "[/q]")}
 _MARKER_WORD = re.compile(rf"(^|\s)({'|'.join(map(re.escape, _MARKERS))})(?!\S)")
+_LINE_FEED_PIECE = "Ċ"
+_GROUP_SIZE = 256  # Words per string: few strings, but enough for every core.
+_KNOWN_LIMIT = 2_000_000  # Characters of remembered words: some 200,000 English ones, in 30 MB.
 
 
 class BPETokenizer(Tokenizer):
@@ -57,22 +60,46 @@ class BPETokenizer(Tokenizer):
 
         tokens = [str(index) for index in range(max(self._pieces.values()) + 1)]
         marks = {mark: len(tokens) + index for index, mark in enumerate(_MARKERS.values())}
-        self._model_ids = np.array(self.convert_tokens_to_ids([*tokens, *_MARKERS]), dtype=np.int32)
-        self._backend = byte_level_bpe(self._pieces | marks, self._merges, str(merges_file))
+        self._line_feed = self._pieces.get(_LINE_FEED_PIECE, len(tokens) + len(marks))
+        self._model_ids = np.array(self.convert_tokens_to_ids([*tokens, *_MARKERS, ""]), dtype=np.int32)
+        pieces = self._pieces | marks | {_LINE_FEED_PIECE: self._line_feed}
+        self._backend = byte_level_bpe(pieces, self._merges, str(merges_file))
         self._backend.add_tokens([AddedToken(mark, normalized=False) for mark in marks])
-        self._line_feed = self._pieces.get("Ċ", -1)
+        self._known: dict[str, bytes] = {}
+        self._known_size = 0
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
-        encoded = encode_with(self._backend, [self._mark(text) for text in texts], offsets)
-        return list(map(self._unmark, encoded, texts))
+        marked = [self._mark(text) for text in texts]
+        if not offsets:
+            return self._encode_word_by_word(marked)
+        encodings = []
+        for (ids, ranges), text in zip(encode_with(self._backend, marked, True), texts, strict=True):
+            assert ranges is not None
+            real = ids != self._line_feed  # A line feed is always a token of its own.
+            ranges = restore_offsets(ranges[real], kept_by_collapse_whitespace(text))
+            encodings.append(Encoding(self._model_ids[ids[real]], ranges))
+        return encodings
 
-    def _unmark(self, encoding: Encoding, text: str) -> Encoding:
-        # A line feed is always a token of its own. Dropping it here is faster than splitting the text at it.
-        real = encoding.ids != self._line_feed
-        ids = self._model_ids.take(encoding.ids[real])
-        if encoding.offsets is None:
-            return Encoding(ids, None)
-        return Encoding(ids, restore_offsets(encoding.offsets[real], kept_by_collapse_whitespace(text)))
+    def _encode_word_by_word(self, marked: list[str]) -> list[Encoding]:
+        """No piece spans two words, so each distinct word is encoded once, which pays for marking."""
+        documents = [text.replace(" ", "\n ").split("\n") if text else [] for text in marked]
+        if self._known_size > _KNOWN_LIMIT:
+            self._known, self._known_size = {}, 0
+        known = self._known  # Stays whole even if another thread starts afresh.
+        if new_words := list(set().union(*documents).difference(known)):
+            known.update(zip(new_words, self._encode_words(new_words), strict=True))
+            self._known_size += sum(map(len, new_words))
+        joined = (bytearray().join(map(known.__getitem__, document)) for document in documents)
+        return [Encoding(np.frombuffer(content, dtype=np.int32), None) for content in joined]
+
+    def _encode_words(self, words: list[str]) -> list[bytes]:
+        """Each word's int32 ids as bytes, which join with no Python step per word."""
+        groups = ["\n".join(words[i : i + _GROUP_SIZE]) + "\n" for i in range(0, len(words), _GROUP_SIZE)]
+        ids = np.concatenate([encoding.ids for encoding in encode_with(self._backend, groups, False)])
+        packed = self._model_ids[ids].tobytes()
+        ends = np.flatnonzero(ids == self._line_feed) * ids.itemsize
+        starts = np.append(0, ends[:-1] + ids.itemsize)
+        return list(map(packed.__getitem__, map(slice, starts.tolist(), ends.tolist())))
 
     def _mark(self, text: str) -> str:
         text = collapse_whitespace(text)

@@ -92,3 +92,10 @@ def test_time_is_linear(tiny_tokenizer, unit):
         return time.process_time() - start
 
     assert seconds(40_000) < 60 * seconds(2_000) + 0.2  # Linear is 20 times, quadratic 400.
+
+
+def test_bpe_forgets_words_without_changing_ids(recorded, monkeypatch):
+    monkeypatch.setattr("tokenization.bpe._KNOWN_LIMIT", 5)
+    tokenizer = load_tokenizer(recorded / "format_1/bpe")
+    for text in ["The film starts", "The film", "a", "a film"]:
+        assert tokenizer.encode(text, offsets=False).ids.tolist() == tokenizer.encode(text).ids.tolist()
