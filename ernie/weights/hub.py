@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ernie.weights.configuration import read_config
+from ernie.weights.configuration import parse_config, read_json
 from ernie.weights.discovery import WEIGHT_FILES
 from ernie.weights.downloads import DownloadError
 from ernie.weights.huggingface import INDEX_ENDING, shards
@@ -25,7 +25,7 @@ def fetch_model(repository: str) -> Path:
     config = _fetch(repository, "config.json")
     if config is None:
         raise DownloadError(f"{repository}: has no config.json on the hub. Choose another model.")
-    read_config(config)  # refuse an unsupported model before its weights are fetched
+    parse_config(read_json(config), Path(repository))  # refuse an unsupported model before the big download
     for name in (*_TOKENIZER_SETTINGS, *_VOCABULARIES):
         _fetch(repository, name)
     # The weights come last, so that an interrupted download never looks complete.
@@ -108,6 +108,6 @@ def _failure(repository: str, error: BaseException) -> DownloadError:
         )
     cause = (str(error) or type(error).__name__).splitlines()[0]
     return DownloadError(
-        f"{repository}: no such file or folder, and it cannot be fetched from the Hugging Face hub ({cause}). "
-        "Check your connection, set HF_ENDPOINT to a mirror, or give the path of a local copy."
+        f"{repository}: no such file or folder, and it cannot be fetched from the Hugging Face hub "
+        f"({cause}). Check your connection, set HF_ENDPOINT to a mirror, or give a local copy's path."
     )

@@ -61,6 +61,8 @@ def read(path: Path, raw_config: Json) -> tuple[Tensors, Renaming]:
         if not file.is_file():
             raise InputError(f"{file}: no such file, but {path.name} lists it. Copy every shard.")
         stored |= read_tensors(file) if file.suffix == ".safetensors" else read_torch_file(file)
+    if "encoder.words.weight" in stored:
+        raise InputError(f"{path}: is only a part of a saved model. Copy and give its whole folder.")
     renaming = rename(stored, name_table(raw_config), path)
     # PyTorch stores a dense layer as [out, in]; transposing a vector changes nothing.
     tensors = {

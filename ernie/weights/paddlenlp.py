@@ -79,6 +79,7 @@ def read_pdparams(path: Path) -> Tensors:
         if isinstance(value, tuple) and len(value) == 2:  # (Paddle's generated name, values)
             value = value[1]
         if isinstance(value, np.ndarray):
+            value = value.view(np.ndarray)
             tensors[str(name)] = widen_bfloat16(value) if value.dtype == np.uint16 else value
     if not tensors:
         raise InputError(f"{path}: holds no named tensors. Give a file with a model's state dict.")

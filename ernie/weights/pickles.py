@@ -13,23 +13,34 @@ from ernie.weights.tensor_files import damaged
 from tokenization.errors import InputError
 
 
-def _number_type(code: str, *_options: object) -> np.dtype:
-    dtype = np.dtype(code, copy=True)
-    if dtype.kind not in "biuf":
-        raise ValueError(f"an array holds {dtype}, not numbers")
-    return dtype
+class _NumberType:
+    """Stands in for numpy.dtype, whose pickled state could declare raw bytes to be Python objects."""
+
+    def __init__(self, code: str, *_options: object) -> None:
+        self.dtype = np.dtype(code)
+        if self.dtype.kind not in "biuf":
+            raise ValueError(f"an array holds {self.dtype}, not numbers")
+
+    def __setstate__(self, state: tuple) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array(np.ndarray):
+    def __setstate__(self, state: tuple) -> None:
+        version, shape, number_type, is_fortran, values = state
+        super().__setstate__((version, shape, number_type.dtype, is_fortran, values))
 
 
 def _empty_array(*_placeholders: object) -> np.ndarray:
-    return np.empty(0)  # the pickle sets shape, type and values next
+    return _Array(0)  # the pickle sets shape, type and values next
 
 
-def _array_from_buffer(buffer: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
-    return np.frombuffer(buffer, dtype).reshape(shape, order=order)
+def _array_from_buffer(buffer: bytes, number_type: _NumberType, shape: tuple, order: Any) -> np.ndarray:
+    return np.frombuffer(buffer, number_type.dtype).reshape(shape, order=order)
 
 
-def _scalar(dtype: np.dtype, buffer: bytes) -> np.generic:
-    return np.frombuffer(buffer, dtype)[0]
+def _scalar(number_type: _NumberType, buffer: bytes) -> np.generic:
+    return np.frombuffer(buffer, number_type.dtype)[0]
 
 
 def _bytes_from_text(text: str, _encoding: str) -> bytes:
@@ -39,7 +50,7 @@ def _bytes_from_text(text: str, _encoding: str) -> bytes:
 _ALLOWED: dict[str, object] = {
     "collections.OrderedDict": OrderedDict,
     "_codecs.encode": _bytes_from_text,
-    "numpy.dtype": _number_type,
+    "numpy.dtype": _NumberType,
     "numpy.ndarray": None,  # only ever an argument of _reconstruct, so it need not be callable
     "numpy.core.multiarray._reconstruct": _empty_array,
     "numpy.core.multiarray.scalar": _scalar,
