@@ -1,0 +1,87 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from numpy.testing import assert_equal
+
+from ernie.weights import DownloadError, download, downloads, load_weights, sources
+from tokenization import InputError
+
+CONTENT = bytes(range(256)) * 400
+
+
+@pytest.fixture
+def url(server):
+    server.files["/data.bin"] = CONTENT
+    return f"{server.url}/data.bin"
+
+
+def test_simultaneous_callers_share_one_download(url, server, cache):
+    with ThreadPoolExecutor(4) as pool:
+        (path,) = set(pool.map(download, [url] * 4))
+    assert path.read_bytes() == CONTENT and path.is_relative_to(cache) and path.name == "data.bin"
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_faults_are_retried(resumes, url, server):
+    server.faults, server.resumes = [503, "cut", "cut"], resumes
+    assert download(url).read_bytes() == CONTENT
+    assert server.requests[2][2] == f"bytes={len(CONTENT) // 2}-"
+
+
+def test_a_stalled_server_times_out(url, server, monkeypatch):
+    monkeypatch.setattr(downloads, "TIMEOUT", httpx.Timeout(0.5))
+    server.faults = ["stall"]
+    assert download(url).read_bytes() == CONTENT
+
+
+def test_a_failed_download_leaves_nothing_behind(url, server, cache):
+    server.faults = ["cut"] * downloads.ATTEMPTS
+    with pytest.raises(DownloadError, match="broke off"):
+        download(url)
+    assert not [path for path in cache.rglob("*data.bin*") if path.suffix != ".lock"]
+
+
+def test_a_missing_file_is_not_retried(server):
+    with pytest.raises(DownloadError, match="404"):
+        download(f"{server.url}/missing")
+    assert len(server.requests) == 1
+
+
+def test_an_unreachable_host(url, server):
+    server.stop()
+    with pytest.raises(DownloadError, match="cannot be reached"):
+        download(url)
+
+
+def test_an_unwritable_cache_names_the_remedy(url, cache):
+    cache.write_text("a file where the folder should be")
+    with pytest.raises(InputError, match="set ERNIE_CACHE"):
+        download(url)
+
+
+def test_an_error_page_does_not_stay_in_the_cache(server, static, tmp_path):
+    server.files["/model.tar.gz"] = b"<html>Please log in</html>"
+    with pytest.raises(InputError, match="damaged"):
+        load_weights(f"{server.url}/model.tar.gz")
+    archive = shutil.make_archive(tmp_path / "model", "gztar", static)
+    server.files["/model.tar.gz"] = Path(archive).read_bytes()
+    assert_equal(load_weights(f"{server.url}/model.tar.gz").tensors, load_weights(static).tensors)
+
+
+def test_a_published_name_falls_back_and_then_needs_no_network(server, static, paddlenlp, monkeypatch):
+    files = [static / "vocab.txt", static / "ernie_config.json", paddlenlp / "ernie_doc/model_state.pdparams"]
+    server.files = {f"/port/{file.name}": file.read_bytes() for file in files}
+    addresses = [[f"{server.url}/gone.tar.gz"], [server.url + path for path in server.files]]
+    monkeypatch.setitem(sources.PUBLISHED_ADDRESSES, "stand-in", addresses)
+    assert load_weights("stand-in").tokenizer.vocab_size == 128
+    server.requests.clear()
+    load_weights("stand-in")
+    assert not server.requests
+
+    monkeypatch.setitem(sources.PUBLISHED_ADDRESSES, "stand-in", addresses[:1])
+    with pytest.raises(DownloadError, match=r"none of its addresses works.*gone\.tar\.gz"):
+        load_weights("stand-in")
