@@ -44,7 +44,7 @@ class Record(NamedTuple):
 
 def read_records(
     path: str | Path,
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    options: ReadOptions = ReadOptions(),
     *,
     labelled: bool | None = True,
     limit: int | None = None,

@@ -3,10 +3,13 @@
 import datetime
 import math
 import re
+import unicodedata
+from decimal import Decimal
 
 from reader.tables.table import Problem
 
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+# 1.0 and 1.00E+00, but not 007 or 1E5, which may be codes.
+_FORMATTED_NUMBER = re.compile(r"-?[0-9]{1,15}(\.0+|(\.[0-9]{1,15})?[eE]\+0[0-9])")
 # str.strip leaves zero-width spaces and byte-order marks, which come along when a label is pasted.
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
@@ -31,6 +34,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
+        if math.isinf(value):
+            raise BadCell("is infinite", "Correct it")
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
     if isinstance(value, bytes):
         return cell_text(value.decode("utf-8", "surrogateescape"))
@@ -48,5 +53,9 @@ def label_text(value: object) -> str:
     if isinstance(value, list):
         return "|".join(label_text(cell_text(item)) for item in value)
     label = cell_text(value).strip().strip(_INVISIBLE).strip()
-    whole = _WHOLE_NUMBER.fullmatch(label) if "." in label else None
-    return whole[1] if whole else label
+    if not label.isascii():
+        # Chinese keyboards type full-width digits, and macOS stores a folder's accents as separate marks.
+        label = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
+    if _FORMATTED_NUMBER.fullmatch(label) and (number := Decimal(label)) == int(number):
+        return str(int(number))
+    return label

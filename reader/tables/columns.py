@@ -131,7 +131,7 @@ class _Header:
             self._take_named(role, line.split())
 
     def take_last_unknown_as_text(self) -> None:
-        """Only beside a label column, which shows that this row is a header and that the rest is the input."""
+        """Only beside a label column, which shows that this row is a header at all."""
         label_names = " ".join(_USUAL_NAMES["label"]).split()
         unknown = [index for index, key in self.free() if key and key not in label_names]
         if len(unknown) != 1 or not ("label" in self.chosen or set(self.keys) & set(label_names)):

@@ -53,10 +53,10 @@ def _sniff(path: Path, encoding: str, score: HeaderScore) -> _Header:
         rows = [_split(line, delimiter) for _, line in head]
         index = find_header(rows, score)
         candidates.append(_Header(*head[index], delimiter, rows[index]))
-    best = max(candidates, key=lambda found: score(found.cells))
+    # Two familiar names are enough: a document further down may well list more, between commas.
+    best = max(candidates, key=lambda found: (min(score(found.cells), 2), -found.line))
     if not score(best.cells):
-        best = min(candidates, key=lambda found: (found.line, -len(found.cells)))
-        best = next((found for found in candidates if len(best.cells) == 1 < len(found.cells)), best)
+        best = min(candidates, key=lambda found: (len(found.cells) == 1, found.line, -len(found.cells)))
     elif best.line > head[0][0]:
         note_title(path, best.line, head[0][1])
     return best

@@ -20,7 +20,7 @@ _BYTE_ORDER_MARKS = {
 }
 _SAMPLE_SIZE = 1 << 16
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-# What other single-byte encodings look like in Windows-1252: whole words of accented letters (Cyrillic, Greek),
+# What other single-byte encodings look like in Windows-1252: words of accented letters (Cyrillic, Greek),
 # or capitals and signs inside a word (Mac Roman, DOS, Central European).
 _NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[a-z][À-ÖØ-ÞŠŽŒŸƒˆ‡¡¿]|[a-z][‚„†‰£¤¥¢§¨©ª¬¯±³µ¶¸¹¼½¾][a-z]")
 
@@ -96,8 +96,8 @@ def _require_decodable(path: Path, name: str) -> None:
     if not _decodes(path, name):
         name_shown = name.removesuffix("-sig")
         raise InputError(
-            f"{path}, line {_first_bad_line(path, name)}: this is not valid {name_shown}. The file is damaged "
-            "there or has another encoding: correct the line, or name the encoding with --encoding."
+            f"{path}, line {_first_bad_line(path, name)}: this is not valid {name_shown}. The file is "
+            "damaged there or has another encoding: correct the line, or name the encoding with --encoding."
         )
 
 
@@ -124,7 +124,7 @@ def _lines_beyond_ascii(path: Path) -> bytes:
 
 
 def _guess(sample: bytes) -> str | None:
-    """Statistical detectors are unreliable on a few short rows, so the usual encodings are tested directly."""
+    """Statistical detectors are unreliable on a few short rows, so the usual encodings are tested here."""
     as_utf8 = _NOT_ASCII.findall(sample.decode("utf-8", "replace"))
     if as_utf8.count("\ufffd") <= len(as_utf8) / 3:
         return "utf-8"  # damaged, and reported as such

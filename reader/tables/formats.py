@@ -32,7 +32,7 @@ _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?\{\s*"')
 
 @contextmanager
 def open_table(path: str | Path, score: HeaderScore, encoding: str | None = None) -> Iterator[Table]:
-    """The columns and rows of a file or folder in any supported format; "-" is JSON Lines on standard input."""
+    """The columns and rows of a file or folder in any format; "-" is JSON Lines on standard input."""
     if str(path) == STANDARD_INPUT:
         yield read_standard_input(encoding)
         return
@@ -40,7 +40,7 @@ def open_table(path: str | Path, score: HeaderScore, encoding: str | None = None
         opened = _open(Path(path), score, encoding)
     except OSError as error:
         raise InputError(
-            f"{error.filename or path}: cannot be read ({error.strerror}). Check the path and its permissions."
+            f"{error.filename or path}: cannot be read ({error.strerror}). Check the path and permissions."
         ) from None
     with opened as table:
         yield table

@@ -14,10 +14,13 @@ ROWS_SEARCHED = 20
 def find_header(rows: Sequence[Sequence[str]], score: HeaderScore) -> int:
     """The index of the header among the first rows that are not blank."""
     scores = [score(row) for row in rows]
+    for index, familiar in enumerate(scores):
+        if familiar > 1:
+            return index
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    best = scores.index(max(scores))
+    best = max(range(len(rows)), key=lambda index: (scores[index], filled[index]))
     # One familiar word below rows that are just as wide is a cell of the data, such as the label "review".
-    if scores[best] > 1 or (scores[best] == 1 and max(filled[:best], default=0) < max(2, filled[best])):
+    if scores[best] and max(filled[:best], default=0) < max(2, filled[best]):
         return best
     return next((index for index, count in enumerate(filled) if count > 1), 0)
 

@@ -1,7 +1,7 @@
 """Tells the two kinds of TSV apart.
 
 In ERNIE's and GLUE's files a quotation mark is text like any other. Excel and pandas wrap a cell in them and
-double those inside. Reading one kind as the other merges rows or changes texts, so the file is surveyed first.
+double those inside. Reading one kind as the other merges rows or changes texts, hence this survey.
 """
 
 import logging
@@ -26,11 +26,11 @@ class _Evidence:
     malformed: int = 0  # "Great" film
     bare: int = 0  # a 5" disk
     doubled: int = 0  # "a 5"" disk"
-    spanning: int = 0  # holds a tab or line break, and its lines are not whole rows
+    spanning: int = 0  # holds a tab or line break, and its first or last line is not a whole row
     wrapped: int = 0  # "Great film"
     wrapped_with_comma: int = 0
     first_wrapped_line: int = 0
-    first_doubtful_line: int = 0  # holds a tab or line break, yet each of its lines is a whole row
+    first_doubtful_line: int = 0  # holds a tab or line break, yet starts and ends in whole rows
 
     @property
     def lead_of_quoted(self) -> int:
@@ -38,7 +38,7 @@ class _Evidence:
 
 
 def is_quoted(path: Path, lines: Iterable[tuple[int, str]], width: int) -> bool:
-    """Whether quotation marks delimit cells in these numbered lines, which follow a header of `width` cells."""
+    """Whether quotation marks delimit cells in the numbered lines below a header of `width` cells."""
     seen = _survey(lines, width)
     if seen.lead_of_quoted > 0 or seen.spanning > seen.malformed:
         return True
@@ -46,12 +46,16 @@ def is_quoted(path: Path, lines: Iterable[tuple[int, str]], width: int) -> bool:
         if seen.doubled + seen.spanning > (seen.malformed + seen.bare) / 10:
             logger.warning("%s: only some cells are quoted as in CSV. All quotation marks are kept.", path)
         return False
+    if seen.first_doubtful_line and width == 1:  # every line is a whole row, so that proves nothing
+        where = place(path, seen.first_doubtful_line)
+        logger.warning("%s: the lines between these quotation marks, and any like them, are one text.", where)
+        return True
     if seen.first_doubtful_line:
         raise InputError(
-            f"{place(path, seen.first_doubtful_line)}: a quotation mark opens here and closes in a later cell, "
-            "which may be one quoted text or several plain ones. Save the file as CSV or JSON Lines."
+            f"{place(path, seen.first_doubtful_line)}: a quotation mark opens here and closes in a later "
+            "cell: one quoted text, or several plain ones? Save the file as CSV or JSON Lines."
         )
-    # Writers quote either a whole column or the cells that need it, which for Excel includes any with a comma.
+    # Writers quote either a whole column or the cells that need it, for Excel also any with a comma.
     quoted = seen.wrapped > 0 and (seen.wrapped >= seen.rows or seen.wrapped == seen.wrapped_with_comma)
     if 0 < seen.wrapped < max(2, seen.rows):
         logger.warning(
@@ -67,22 +71,20 @@ def _survey(lines: Iterable[tuple[int, str]], width: int) -> _Evidence:
     """Keeps no text, so a quotation mark that never closes costs no memory."""
     seen = _Evidence()
     opened_on = 0
-    spans = doubled = whole_rows = False
+    spans = doubled = opened_in_whole_row = False
     for number, line in lines:
         if not opened_on and not line.isspace():
             seen.rows += 1
         if '"' not in line:
-            if opened_on:
-                whole_rows = whole_rows and line.count("\t") == width - 1
             continue
         cells = line.rstrip("\r\n").split("\t")
-        whole_rows = whole_rows and len(cells) == width
         for cell in cells:
             if opened_on:
                 spans = True
             elif cell.startswith('"'):
                 cell = cell[1:]
-                opened_on, spans, doubled, whole_rows = number, False, False, len(cells) == width
+                opened_on, spans, doubled = number, False, False
+                opened_in_whole_row = len(cells) == width
             else:
                 seen.bare += '"' in cell
                 continue
@@ -92,12 +94,10 @@ def _survey(lines: Iterable[tuple[int, str]], width: int) -> _Evidence:
                 continue
             if unpaired.index('"') < len(unpaired) - 1:
                 seen.malformed += 1
-            elif spans and not whole_rows:
+            elif spans and not (opened_in_whole_row and len(cells) == width):
                 seen.spanning += 1
             elif doubled:
                 seen.doubled += 1
-            elif spans and width == 1:
-                seen.spanning += 1  # with one column, every line is a whole row
             elif spans:
                 seen.first_doubtful_line = seen.first_doubtful_line or opened_on
             else:

@@ -18,7 +18,8 @@ CHUNK_SIZE = 1 << 20
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb", buffering=CHUNK_SIZE) as file:
-            compressed = file.peek(2).startswith(b"\x1f\x8b")
+            compressed = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
             yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if compressed else file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short ({error}). Copy it again.") from None
