@@ -3,10 +3,13 @@
 import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from tokenization.errors import InputError
 
 PARTIAL = ".partial-"
 REPLACED = ".replaced"
@@ -27,6 +30,17 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
+def check_writable(folder: Path, flag: str) -> None:
+    """Make the folder, and fail now rather than when there is a result to lose."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{flag}: cannot write in {folder} ({error.strerror}). Choose another place."
+        ) from None
+
+
 @contextmanager
 def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which becomes `target` only if the block succeeds."""
@@ -43,7 +57,7 @@ def atomic_file(target: Path) -> Iterator[Path]:
 def atomic_folder(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which replaces `target` only if the block succeeds.
 
-    Replacing a folder takes two renames; `recover_folder` mends a kill between them.
+    Replacing a folder takes two renames; `recover` mends a kill between them.
     """
     draft = _draft_beside(target)
     draft.mkdir()
@@ -64,16 +78,30 @@ def publish_folder(draft: Path, target: Path) -> None:
         shutil.rmtree(replaced, ignore_errors=True)
         target.rename(replaced)
     draft.rename(target)
+    _flush_folder(target.parent)
     shutil.rmtree(replaced, ignore_errors=True)
 
 
-def recover_folder(target: Path) -> None:
-    """Undo what a killed writer of `target` left. Call it only when nobody else is writing there."""
-    replaced = _replaced(target)
-    if replaced.exists() and not target.exists():
-        replaced.rename(target)
-    for leftover in (replaced, *target.parent.glob(f".{target.name}{PARTIAL}*")):
-        shutil.rmtree(leftover, ignore_errors=True)
+def remove_folder(target: Path) -> None:
+    """Renamed first, so that a kill leaves no half of it under its own name."""
+    doomed = _draft_beside(target)
+    target.rename(doomed)
+    shutil.rmtree(doomed, ignore_errors=True)
+
+
+def recover(parent: Path, name: str = "*") -> None:
+    """Undo what killed writers of that name left in a folder. Nobody else may be writing it."""
+    for replaced in parent.glob(f".{name}{REPLACED}"):
+        target = replaced.with_name(replaced.name[1:].removesuffix(REPLACED))
+        if target.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+        else:
+            replaced.rename(target)
+    for draft in parent.glob(f".{name}{PARTIAL}*"):
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink()
 
 
 def _replaced(target: Path) -> Path:
@@ -88,3 +116,13 @@ def _draft_beside(target: Path) -> Path:
 def _flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+def _flush_folder(folder: Path) -> None:
+    """So that a rename outlives a power cut. Windows and some network disks cannot do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -13,7 +13,7 @@ from typing import IO
 
 from ernie.weights.downloads import exclusive, short_hash
 from ernie.weights.tensor_files import damaged
-from reader.storage import atomic_folder, cache_root, recover_folder
+from reader.storage import atomic_folder, cache_root, recover
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def unpack(archive: str | Path) -> Path:
     target = cache_root() / "unpacked" / identity
     if not target.is_dir():
         with exclusive(target):
-            recover_folder(target)
+            recover(target.parent, target.name)
             if not target.is_dir():
                 logger.info("Unpacking %s", archive)
                 with atomic_folder(target) as draft:

@@ -1,0 +1,74 @@
+"""What the commands do, as functions. Each takes the command's flags as keyword arguments."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from ernie.inference.predictor import Predictor, load_predictor
+from ernie.inference.writers import check_output, write_answers
+from ernie.logs import show_progress
+from ernie.options import EvalOptions, LoadOptions, PredictOptions, TrainOptions
+from ernie.runtime import choose_device
+from ernie.tasks import Answer, Example
+from ernie.training.preparation import settle
+from tokenization.errors import InputError
+
+
+def train(**flags: Any) -> dict[str, dict[str, Any]]:
+    """Fine-tune and evaluate. Returns what metrics.json holds."""
+    show_progress()
+    options = settle(TrainOptions.parse(flags))
+    device = choose_device(options.device, options.use_cuda)
+    from ernie.training import session  # it imports Paddle, which had to be started first
+
+    return session.train(options, device)
+
+
+def load(model: str | Path, **flags: Any) -> Predictor:
+    """A trained model, ready for `.predict(texts)`."""
+    return load_predictor(LoadOptions.parse({"model": model, **flags}))
+
+
+def evaluate(**flags: Any) -> dict[str, Any]:
+    """The metrics of a `model` on a labelled `input` file."""
+    options = EvalOptions.parse(flags)
+    predictor, examples = _open(options, labelled=True)
+    task, known = predictor.blueprint.task, list(examples)
+    targets = [task.target(example) for example in known]  # a wrong label shows before any time is spent
+    answers = list(_answers(predictor, iter(known), options, len(known)))
+    return {"documents": len(known), **task.metrics(targets, answers)}
+
+
+def predict(**flags: Any) -> None:
+    """Write a `model`'s answer for every row of `input` to `output`."""
+    options = PredictOptions.parse(flags)
+    check_output(options.output)
+    if (
+        "-" not in (options.input, options.output)
+        and Path(options.output).resolve() == Path(options.input or "").resolve()
+    ):
+        raise InputError(f"--output {options.output} would replace the input. Choose another name.")
+    predictor, examples = _open(options, labelled=False)
+    write_answers(_answers(predictor, examples, options), options.output)
+
+
+def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:
+    if not options.input:
+        raise InputError("No file was chosen. Give --input.")
+    if options.input != "-" and not Path(options.input).exists():
+        raise InputError(f"--input {options.input}: no such file. Check the path.")
+    predictor = load_predictor(options)
+    task = predictor.blueprint.task
+    return predictor, task.read(options.input, options.read_options, labelled, options.max_eval_examples)
+
+
+def _answers(
+    predictor: Predictor, examples: Iterator[Example], options: EvalOptions, total: int | None = None
+) -> Iterator[Answer]:
+    answers = (answer for _, answer in predictor.stream(examples, options.batch_size))
+    yield from tqdm(
+        answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty()
+    )

@@ -1,0 +1,75 @@
+"""The `ernie` command: results on standard output, and a user's mistake as one message with status 2."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import ernie
+from ernie.cli.flags import parse_flags
+from ernie.logs import show_progress
+from ernie.options import EvalOptions, Options, PredictOptions, TrainOptions
+from ernie.training.signals import Interrupted
+from tokenization.errors import InputError, suggest
+
+
+class Command(NamedTuple):
+    summary: str
+    options: type[Options]
+    call: Callable[..., Any]
+
+
+COMMANDS = {
+    "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
+    "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
+    "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale
+    show_progress()
+    try:
+        return _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        return stop.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _dispatch(name: str = "--help", *arguments: str) -> int:
+    if name in ("-h", "--help", "--version"):
+        print(ernie.__version__ if name == "--version" else _overview())
+        return 0
+    if name not in COMMANDS:
+        raise InputError(
+            f"{name}: no such command. The commands are {', '.join(COMMANDS)}.{suggest(name, COMMANDS)}"
+        )
+    command = COMMANDS[name]
+    result = command.call(**parse_flags(name, command.summary, command.options, arguments))
+    if result is not None:
+        print(json.dumps(result, ensure_ascii=False))
+    return 0
+
+
+def _overview() -> str:
+    lines = [f"  {name:<9}{command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(
+        [
+            "usage: ernie COMMAND [--FLAG VALUE]...",
+            "",
+            *lines,
+            "",
+            "`ernie COMMAND --help` lists a command's flags.",
+        ]
+    )

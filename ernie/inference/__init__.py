@@ -1,0 +1,1 @@
+"""The one prediction loop, and what runs it. Importing this needs no Paddle."""

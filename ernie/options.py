@@ -1,0 +1,273 @@
+"""Every flag, once: its type, default, limits and help. The command line and `ernie.train` both use these."""
+
+import math
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeVar, get_args
+
+from reader.records import ReadOptions
+from tokenization import TOKENIZER_NAMES
+from tokenization.errors import InputError, suggest
+
+Chosen = TypeVar("Chosen", bound="Options")
+
+BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def flag(default: Any, help: str, **rules: Any) -> Any:
+    """Rules: `least`, `above`, `most`, `below`, `choices`; `setting=True` if a resumed run must keep it."""
+    return field(default=default, metadata={"help": help, **rules})
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    return flag(default, help, setting=True, **rules)
+
+
+@dataclass(frozen=True)
+class Options:
+    @classmethod
+    def parse(cls: type[Chosen], given: dict[str, Any]) -> Chosen:
+        """From strings or Python values. None and the empty string mean "not given"."""
+        known = {option.name: option for option in fields(cls)}
+        for name in given.keys() - known.keys():
+            raise InputError(f"--{name}: no such flag.{suggest(f'--{name}', (f'--{key}' for key in known))}")
+        return cls(
+            **{name: _checked(known[name], value) for name, value in given.items() if value not in (None, "")}
+        )
+
+
+def value_type(option: Field[Any]) -> Any:
+    return (get_args(option.type) or (option.type,))[0]
+
+
+def _checked(option: Field[Any], given: object) -> Any:
+    kind, rules, text = value_type(option), option.metadata, str(given)
+    if kind is bool:
+        if text.lower() not in BOOLEANS:
+            raise InputError(f"--{option.name} {text}: use true or false.{suggest(text.lower(), BOOLEANS)}")
+        return BOOLEANS[text.lower()]
+    try:
+        value = kind(text)
+    except ValueError:
+        value = math.nan
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"--{option.name} {text}: use a {'whole ' if kind is int else ''}number.")
+    if value not in (choices := rules.get("choices", (value,))):
+        raise InputError(f"--{option.name} {text}: use one of {', '.join(choices)}.{suggest(text, choices)}")
+    for rule, words, holds in (
+        ("least", "at least", lambda limit: value >= limit),
+        ("above", "above", lambda limit: value > limit),
+        ("most", "at most", lambda limit: value <= limit),
+        ("below", "below", lambda limit: value < limit),
+    ):
+        if rule in rules and not holds(rules[rule]):
+            raise InputError(f"--{option.name} {text}: it must be {words} {rules[rule]}.")
+    return value
+
+
+@dataclass(frozen=True)
+class ModelOptions(Options):
+    """The model, and how it reads"""
+
+    model: str | None = flag(None, "Weights: a published name, a hub id, a folder, a file or an archive.")
+    ernie_config_path: str | None = flag(
+        None, "Configuration for weights that have none, or for random ones."
+    )
+    vocab_path: str | None = flag(None, "Vocabulary for weights that have none.")
+    tokenizer: str | None = flag(
+        None, "Tokenizer for that vocabulary. Default: inferred.", choices=TOKENIZER_NAMES
+    )
+    do_lower_case: bool | None = flag(None, "Lower-case text for that vocabulary. Default: true.")
+    is_zh: bool | None = flag(None, "Ignore spaces between Chinese characters. Default: true.")
+    rel_pos_params_sharing: bool | None = flag(
+        None, "ERNIE-Doc's layers share their attention biases. Default: as the weights do."
+    )
+    max_seq_len: int | None = flag(
+        None, "Positions in a segment. Default: a saved model's own, else 512.", least=1
+    )
+    doc_stride: int | None = flag(
+        None, "Tokens between segment starts. Default: a saved model's own, else no overlap.", least=1
+    )
+    memory_len: int | None = flag(
+        None, "Positions carried from segment to segment; 0 is off. Default: the model's.", least=0
+    )
+    max_segments: int | None = flag(
+        None, "Read only the first N segments; 0 is all. Default: a saved model's own, else all.", least=0
+    )
+    repeat_input: bool | None = flag(
+        None, "Read each document twice and score the second reading (needs memory)."
+    )
+    eval_all: bool | None = flag(None, "With --repeat_input, count the first reading in the answer too.")
+
+
+@dataclass(frozen=True)
+class DeviceOptions(Options):
+    """Device"""
+
+    device: str = flag(
+        "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
+    )
+    use_cuda: bool | None = flag(None, "The original's switch: true warns and goes on if there is no GPU.")
+    max_batch_tokens: int | None = flag(
+        None, "Positions sent through the encoder at once; lower it to save memory.", least=1
+    )
+
+
+@dataclass(frozen=True)
+class FileOptions(Options):
+    """Reading files"""
+
+    text_column: str | None = flag(None, "The column of texts, where it cannot be inferred.")
+    text_b_column: str | None = flag(None, "The column of second texts, for pairs.")
+    label_column: str | None = flag(None, "The column of labels.")
+    id_column: str | None = flag(None, "The column of ids.")
+    encoding: str | None = flag(None, "The files' encoding, where it is in doubt.")
+    skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them.")
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(ReadOptions)})
+
+
+@dataclass(frozen=True)
+class DataOptions(Options):
+    """Data and task"""
+
+    task: str | None = flag(None, "What to learn. Default: a saved model's own, else classification.")
+    train_set: str | None = flag(None, "The file to train on.")
+    dev_set: str | None = flag(None, "The file that chooses the best model.")
+    test_set: str | None = flag(None, "The file that the best model is scored on, once. It may lack labels.")
+    do_train: bool | None = flag(None, "Default: true when --train_set is given.")
+    do_val: bool | None = flag(None, "Default: true when --dev_set is given.")
+    do_test: bool | None = flag(None, "Default: true when --test_set is given.")
+    max_train_examples: int | None = flag(None, "Use the first N rows of the training file.", least=1)
+    max_eval_examples: int | None = flag(None, "Use the first N rows of the dev and test files.", least=1)
+    num_labels: int | None = flag(None, "Fix or check the number of labels.", least=1)
+    label_map_config: str | None = flag(None, "JSON that maps label names to ids, to fix or check them.")
+
+
+@dataclass(frozen=True)
+class LearningOptions(Options):
+    """Learning"""
+
+    epoch: int = setting(3, "Passes over the training data.", least=1)
+    max_steps: int | None = setting(None, "Stop after N steps; the schedule spans those.", least=1)
+    batch_size: int = flag(32, "Whole documents per rank and step.", least=1)
+    in_tokens: bool = setting(False, "--batch_size counts tokens.")
+    gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)
+    learning_rate: float = setting(5e-5, "The peak rate.", least=0)
+    lr_scheduler: str = setting(
+        "linear_warmup_decay", "The schedule.", choices=("linear_warmup_decay", "noam_decay")
+    )
+    warmup_proportion: float = setting(
+        0.1, "Share of the steps that warm up; with none the rate is constant.", least=0, most=1
+    )
+    weight_decay: float = setting(0.01, "AdamW's decay; biases and norms are exempt.", least=0)
+    layer_decay_ratio: float = setting(0.8, "Each layer's rate, relative to the one above.", above=0, most=1)
+    head_rate_ratio: float | None = setting(
+        None,
+        "A new head's rate, relative to the peak. Default: 10, and as the original for ERNIE-Doc.",
+        above=0,
+    )
+    max_grad_norm: float = setting(1.0, "Clip the gradient to this norm; 0 is off.", least=0)
+    hidden_dropout_prob: float | None = flag(None, "Default: the model's.", least=0, below=1)
+    attention_probs_dropout_prob: float | None = flag(
+        None, "Default: the model's for ERNIE-Doc, else 0.", least=0, below=1
+    )
+    classifier_dropout: float | None = setting(None, "Before the head. Default: 0.1.", least=0, below=1)
+    train_all: bool = setting(False, "With --repeat_input, train on the first reading too.")
+    random_seed: int = setting(0, "Decides new weights, data order and dropout.", least=0)
+    early_stopping_patience: int | None = setting(
+        None, "Stop after N evaluations without a better dev score.", least=1
+    )
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """Output and checkpoints"""
+
+    checkpoints: str = flag("checkpoints", "The folder for everything that the run writes.")
+    overwrite: bool = flag(False, "Start afresh where that folder holds a run.")
+    init_checkpoint: str | None = flag(
+        None, "Resume from a step_N folder of ours; of anything else, take the weights."
+    )
+    init_pretraining_params: str | None = flag(None, "The original's name for --model.")
+    validation_steps: int | None = setting(
+        None, "Evaluate every N steps and at the end. Default: every 1000 and after each epoch.", least=1
+    )
+    save_steps: int = flag(10000, "Write a checkpoint every N steps.", least=1)
+    save_minutes: float = flag(15.0, "And whenever the last one is this old.", above=0)
+    keep_checkpoints: int = flag(2, "How many step_N folders to keep.", least=1)
+    skip_steps: int = flag(10, "Log every N steps.", least=1)
+    verbose: bool = flag(False, "Also log what became of each tensor that was not used.")
+    fast_dev_run: bool = setting(False, "A step or two of every stage, writing all the usual files.")
+
+
+@dataclass(frozen=True)
+class ScaleOptions(Options):
+    """Memory, precision and ranks"""
+
+    use_recompute: bool = flag(False, "Recompute each layer in the backward pass, to save memory.")
+    sharding: bool = flag(False, "Shard optimizer state across ranks.")
+    is_distributed: bool = flag(False, "Warn unless a launcher started this. Ranks are found without it.")
+    use_amp: bool = flag(False, "Mixed precision on a GPU.")
+    amp_dtype: str = flag("float16", "The half-precision type.", choices=("float16", "bfloat16"))
+    use_dynamic_loss_scaling: bool = flag(True, "Adapt the loss scale of float16.")
+    init_loss_scaling: float = flag(32768.0, "The first loss scale.", above=0)
+    incr_every_n_steps: int = flag(100, "Raise the scale after N steps without overflow.", least=1)
+    decr_every_n_nan_or_inf: int = flag(2, "Lower it after N overflows in a row.", least=1)
+    incr_ratio: float = flag(5.0, "The factor that raises it.", above=1)
+    decr_ratio: float = flag(0.8, "The factor that lowers it.", above=0, below=1)
+
+
+@dataclass(frozen=True)
+class IdleOptions(Options):
+    """The original's flags that have no effect here"""
+
+    use_vars: bool | None = flag(None, "For the static graph.")
+    use_fast_executor: bool | None = flag(None, "For the static graph.")
+    num_iteration_per_drop_scope: int | None = flag(None, "For the static graph.")
+    metrics: str | None = flag(None, "Each task has its own metrics.")
+    stream_job: str | None = flag(None, "For the static graph.")
+    weight_sharing: bool | None = flag(None, "For a masked-LM head.")
+    max_query_length: int | None = flag(None, "For question answering.")
+    max_answer_length: int | None = flag(None, "For question answering.")
+    n_best_size: int | None = flag(None, "For question answering.")
+    for_cn: bool | None = flag(None, "For question answering.")
+
+
+@dataclass(frozen=True)
+class LoadOptions(DeviceOptions, ModelOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class TrainOptions(
+    IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, DataOptions, LoadOptions
+):
+    pass
+
+
+@dataclass(frozen=True)
+class InputOptions(Options):
+    """Input"""
+
+    input: str | None = flag(None, "The file to read; - is JSON Lines on standard input.")
+    max_eval_examples: int | None = flag(None, "Use the first N rows.", least=1)
+    batch_size: int | None = flag(None, "Documents read together. It changes no answer.", least=1)
+
+
+@dataclass(frozen=True)
+class EvalOptions(FileOptions, LoadOptions, InputOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    """Output"""
+
+    output: str = flag("-", "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output.")
+
+
+@dataclass(frozen=True)
+class PredictOptions(EvalOptions, OutputOptions):
+    pass

@@ -1,0 +1,19 @@
+"""The tasks. Importing them needs no Paddle; a task imports its head when asked to build it."""
+
+from ernie.tasks.base import Answer, Example, Task
+from ernie.tasks.classification import Classification
+from tokenization.errors import InputError, suggest
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification,)}
+DEFAULT_TASK = Classification.name
+
+
+def task_named(name: str) -> type[Task]:
+    if name not in TASKS:
+        raise InputError(
+            f"--task {name}: no such task. The tasks are {', '.join(TASKS)}.{suggest(name, TASKS)}"
+        )
+    return TASKS[name]
+
+
+__all__ = ["DEFAULT_TASK", "TASKS", "Answer", "Example", "Task", "task_named"]

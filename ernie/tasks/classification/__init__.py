@@ -1,0 +1,3 @@
+from ernie.tasks.classification.task import Classification
+
+__all__ = ["Classification"]

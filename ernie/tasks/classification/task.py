@@ -1,0 +1,135 @@
+"""One label for a document or a pair. Every segment is scored, and the answer is their mean."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ernie.config import EncoderConfig
+from ernie.options import TrainOptions
+from ernie.tasks.base import Answer, Example, Scored, Task
+from ernie.weights import Weights
+from reader.batches import SegmentBatch
+from reader.labels import LabelSet, infer_labels, read_label_map
+from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.tasks.head import Head
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    name = "classification"
+    main_metric = "accuracy"
+
+    labels: list[str]
+    pooling: str  # a segment's feature: "pooler" on [CLS], or the "mean" of its positions
+    pairs: bool | None = None  # whether it was trained on pairs; None if another program trained it
+
+    @classmethod
+    def of_foreign_head(cls, weights: Weights) -> Classification | None:
+        bias = weights.tensors.get("head.classifier.bias")
+        if bias is None or len(bias) < 2:  # one output is a regression
+            return None
+        return cls(weights.labels or _numbered(len(bias)), "pooler")
+
+    @classmethod
+    def for_training(
+        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
+    ) -> tuple[Classification, bool]:
+        cells = {example.label for example in examples}
+        pairs = examples[0].text_b is not None
+        fixed = _fixed_labels(cells, options)
+        if isinstance(trained, cls) and (labels := _labels_that_keep_head(trained.labels, fixed, cells)):
+            return replace(trained, labels=labels, pairs=pairs), True
+        pooling = "pooler" if config.architecture == "ernie_doc" else "mean"
+        return cls(fixed or infer_labels(cells), pooling, pairs), False
+
+    @cached_property
+    def label_set(self) -> LabelSet:
+        return LabelSet(self.labels)
+
+    def check(self, example: Example) -> None:
+        if self.pairs and example.text_b is None:
+            raise InputError(
+                f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the second with --text_b_column."
+            )
+        if self.pairs is False and example.text_b is not None:
+            raise InputError(
+                f"{example.place}: the model takes single texts, but this is a pair. Remove the second text."
+            )
+
+    def target(self, example: Example) -> int:
+        return self.label_set.index(example.label, example.place)
+
+    def batch_targets(self, targets: Sequence[int], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"labels": np.array([targets[segment.document] for segment in batch.segments], np.int64)}
+
+    def decode(self, scored: Sequence[Scored]) -> Answer:
+        logits = np.array([outputs["logits"] for _, outputs in scored], np.float64)  # [segments, labels]
+        shares = np.exp(logits - logits.max(1, keepdims=True))
+        probabilities = (shares / shares.sum(1, keepdims=True)).mean(0)
+        return {
+            "label": self.labels[int(probabilities.argmax())],
+            "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
+        }
+
+    def metrics(self, targets: Sequence[int], answers: Sequence[Answer]) -> dict[str, float]:
+        from sklearn.metrics import accuracy_score, f1_score  # slow to import, and prediction needs neither
+
+        ids = {name: index for index, name in enumerate(self.labels)}
+        predicted = [ids[answer["label"]] for answer in answers]
+        scores = {
+            "accuracy": accuracy_score(targets, predicted),
+            "macro_f1": f1_score(targets, predicted, average="macro", zero_division=0),
+        }
+        if len(self.labels) == 2:  # of the second label
+            scores["f1"] = f1_score(targets, predicted, zero_division=0)
+        chances = [
+            answer["probabilities"][self.labels[gold]] for gold, answer in zip(targets, answers, strict=True)
+        ]
+        scores["loss"] = -np.log(np.maximum(chances, 1e-12)).mean()
+        return {name: float(score) for name, score in scores.items()}
+
+    def build_head(self, config: EncoderConfig) -> Head:
+        from ernie.tasks.classification.head import ClassifierHead
+
+        return ClassifierHead(config, len(self.labels), self.pooling)
+
+
+def _numbered(count: int) -> list[str]:
+    return [str(index) for index in range(count)]
+
+
+def _fixed_labels(cells: set[str], options: TrainOptions) -> list[str] | None:
+    """The labels that the flags dictate, if they do."""
+    count = options.num_labels
+    if options.label_map_config:
+        labels, source = read_label_map(options.label_map_config), options.label_map_config
+    elif count is None:
+        return None
+    elif count > 1 and cells <= set(_numbered(count)):
+        return _numbered(count)
+    else:
+        labels, source = infer_labels(cells), str(options.train_set)
+    if count not in (None, len(labels)):
+        raise InputError(
+            f"--num_labels {count}: {source} has {len(labels)} labels ({', '.join(labels[:10])}). "
+            "Correct the flag or leave it out."
+        )
+    return labels
+
+
+def _labels_that_keep_head(trained: list[str], fixed: list[str] | None, cells: set[str]) -> list[str] | None:
+    """The names under which a trained head goes on learning, or None if the data asks something else."""
+    ids = _numbered(len(trained))
+    if fixed is None and cells <= set(trained):
+        return trained
+    wanted = fixed or infer_labels(cells)
+    if wanted in (trained, ids):
+        return trained
+    return wanted if trained == ids and len(wanted) == len(ids) else None

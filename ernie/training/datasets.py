@@ -1,0 +1,80 @@
+"""A labelled file, read and tokenized once."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ernie.blueprint import Blueprint
+from ernie.tasks import Example, Task
+from reader.corpus import Corpus
+from reader.segments import Segmenter
+from tokenization import Tokenizer
+
+log = logging.getLogger(__name__)
+
+UNKNOWN_SHARE = 0.1  # more unknown tokens than this suggest a model for another language
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    examples: list[Example]
+    corpus: Corpus
+    text_hashes: np.ndarray  # [documents] uint64
+
+    @classmethod
+    def tokenize(
+        cls, name: str, examples: Iterable[Example], tokenizer: Tokenizer, keep_text: bool
+    ) -> "Dataset":
+        """Without `keep_text` the examples' texts are emptied, so that a large file is never held whole."""
+        kept: list[Example] = []
+        hashes = bytearray()
+
+        def noted() -> Iterator[Example]:
+            for example in examples:
+                hashes.extend(text_hash(example))
+                kept.append(example if keep_text else example._replace(text="", text_b=example.text_b and ""))
+                yield example
+
+        corpus = Corpus.tokenize(noted(), tokenizer)
+        return cls(name, kept, corpus, np.frombuffer(hashes, np.uint64))
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def targets(self, task: Task) -> list[Any] | None:
+        """Every example checked against the task. None for a file without labels."""
+        for example in self.examples:
+            task.check(example)
+        return None if self.examples[0].label is None else [task.target(example) for example in self.examples]
+
+    def fingerprint(self) -> str:
+        """Of texts and labels, so that a file may be moved or saved in another format."""
+        labels = json.dumps([example.label for example in self.examples])
+        return hashlib.sha256(self.text_hashes.tobytes() + labels.encode()).hexdigest()[:16]
+
+    def describe(self, blueprint: Blueprint) -> None:
+        tokens, lengths = self.corpus.tokens, self.corpus.lengths
+        log.info(
+            "%s set: %s documents, %s tokens, the longest %s.",
+            self.name, f"{len(self):,}", f"{len(tokens):,}", f"{lengths.max():,}",
+        )  # fmt: skip
+        segmenter = Segmenter(blueprint.reading, blueprint.tokenizer)
+        if unread := segmenter.unread(self.corpus):
+            log.warning("%s set: %s", self.name, segmenter.describe_unread(unread, len(tokens)))
+        sample = tokens[:1_000_000]
+        if (unknown := np.count_nonzero(sample == blueprint.tokenizer.unk_id)) > UNKNOWN_SHARE * len(sample):
+            log.warning(
+                "%s set: %.0f%% of the tokens are not in the vocabulary. Is the model for this language?",
+                self.name, 100 * unknown / len(sample),
+            )  # fmt: skip
+
+
+def text_hash(example: Example) -> bytes:
+    text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]

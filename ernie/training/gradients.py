@@ -1,0 +1,119 @@
+"""The forward and backward passes of one step on one rank.
+
+Backward runs after every segment batch and no gradient flows through memory, so activations are held for one
+batch at a time, however long the documents are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ernie.encoders.base import Tables
+from ernie.network import Network
+from ernie.threads import side_by_side, worker_count
+from ernie.training.precision import Precision
+from reader.batches import Batcher, Chain
+
+
+@dataclass(frozen=True)
+class _Step:
+    tables: Tables
+    vocabulary: np.ndarray  # the ids that `tables.words` holds
+    loss_factor: float
+
+
+class Gradients:
+    def __init__(
+        self, network: Network, batcher: Batcher, targets: Sequence[Any], precision: Precision
+    ) -> None:
+        self._batcher, self._targets, self._precision = batcher, targets, precision
+        workers = worker_count(network.blueprint.config, network.on_cpu)
+        self._networks = [network, *(network.twin() for _ in range(workers - 1))]
+
+    def accumulate(self, documents: Sequence[int], loss_factor: float, seed: tuple[int, int, int]) -> float:
+        """Add the gradient of the documents' summed loss, times `loss_factor`, and return that sum.
+
+        `seed` is the run's seed, the step and the rank.
+        """
+        if not len(documents):
+            return 0.0
+        network = self._networks[0]
+        vocabulary = self._batcher.vocabulary(documents)
+        with self._precision.autocast():
+            paddle.seed(_one_number(seed[:2]))  # what the documents share is dropped alike on every rank
+            tables = network.encoder.tables(paddle.to_tensor(vocabulary), (*seed[:2], 0))
+        paddle.seed(_one_number(seed))
+        step = _Step(tables, vocabulary, loss_factor)
+        shares = self._batcher.chains(documents, len(self._networks))
+        results = side_by_side([
+            partial(self._read, self._networks[worker], chains, step, (*seed[:2], 1 + seed[2], worker))
+            for worker, chains in enumerate(shares)
+        ])  # fmt: skip
+
+        # Each worker has gathered a gradient for the tables; one backward pass carries it to the weights.
+        pairs = [
+            (table, paddle.add_n(found))
+            for table, *copies in zip(_flat(tables), *(_flat(own) for _, own in results), strict=True)
+            if (found := [copy.grad for copy in copies if copy.grad is not None])
+        ]
+        for twin in self._networks[1 : len(shares)]:
+            pairs += _hand_over(twin, network)
+        paddle.autograd.backward(
+            [source.reshape(source.shape) for source, _ in pairs], [gradient for _, gradient in pairs]
+        )
+        return sum(loss.item() for loss, _ in results)
+
+    def _read(
+        self, network: Network, chains: list[Chain], step: _Step, seed: tuple[int, ...]
+    ) -> tuple[Tensor, Tables]:
+        tables = Tables(_leaf(step.tables.words), [tuple(map(_leaf, layer)) for layer in step.tables.layers])
+        total = paddle.zeros([])  # stays on the device, so that no batch waits for the one before
+        for place, chain in enumerate(chains):
+            memory = None
+            for number, batch in enumerate(self._batcher.batches(chain)):
+                scored = bool(batch.weights.any())  # a first reading only fills the memory
+                with paddle.set_grad_enabled(scored), self._precision.autocast():
+                    outputs, memory = network(batch, memory, tables, (*seed, place, number), step.vocabulary)
+                if scored:
+                    targets = network.blueprint.task.batch_targets(self._targets, batch)
+                    losses = network.head.loss(
+                        outputs, {name: paddle.to_tensor(array) for name, array in targets.items()}
+                    )
+                    loss = (losses * paddle.to_tensor(batch.weights)).sum()
+                    self._precision.scale(loss * step.loss_factor).backward()
+                    total += loss.detach()
+        return total, tables
+
+
+@paddle.no_grad()
+def _hand_over(twin: Network, network: Network) -> list[tuple[Tensor, Tensor]]:
+    """Add a twin's gradients to the network's, and return those that have nothing to be added to yet."""
+    firsts = []
+    for ours, theirs in zip(network.parameters(), twin.parameters(), strict=True):
+        if theirs.grad is None:
+            continue
+        if ours.grad is None:
+            firsts.append((ours, theirs.grad.clone()))
+        else:
+            ours.grad.add_(theirs.grad)
+        theirs.clear_gradient(False)
+    return firsts
+
+
+def _leaf(tensor: Tensor) -> Tensor:
+    leaf = tensor.detach()
+    leaf.stop_gradient = False
+    return leaf
+
+
+def _flat(tables: Tables) -> list[Tensor]:
+    return [tables.words, *(tensor for layer in tables.layers for tensor in layer)]
+
+
+def _one_number(seed: tuple[int, ...]) -> int:
+    return int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1)

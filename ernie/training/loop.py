@@ -1,0 +1,202 @@
+"""The one training loop. A step is a set of whole documents, so only tensors and a RunState outlive it."""
+
+import logging
+import math
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from ernie.network import Network
+from ernie.options import TrainOptions
+from ernie.threads import CPU_BATCH_TOKENS
+from ernie.training.checkpoints import OPTIMIZER_FILE, RunState
+from ernie.training.datasets import Dataset
+from ernie.training.evaluation import Evaluation, evaluate, in_words
+from ernie.training.gradients import Gradients
+from ernie.training.optimizer import Optimizer, rate_ratios
+from ernie.training.precision import Precision
+from ernie.training.progress import Journal, Progress
+from ernie.training.run_folder import RunFolder
+from ernie.training.schedule import Schedule
+from ernie.training.signals import Interrupted, StopRequest
+from ernie.training.world import World
+from ernie.weights import read_tensors
+from ernie.weights.folder import TENSOR_FILE
+from reader.plan import Plan, balance
+from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
+
+VALIDATION_STEPS = 1000
+NEW_HEAD_RATIO = 10.0
+MAX_SKIPPED_STEPS = 200  # in a row; by then no loss scale is going to help
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every stage of a run works with."""
+
+    options: TrainOptions
+    network: Network
+    world: World
+    folder: RunFolder
+    journal: Journal
+
+    def evaluate(self, dataset: Dataset) -> Evaluation:
+        return evaluate(self.network, dataset, self.world, self.options.max_batch_tokens)
+
+    def load_model(self, folder: Path) -> None:
+        """Rank 0 reads the weights, and passes them on."""
+        self.world.from_leader(lambda: self.network.load_trained(read_tensors(folder / TENSOR_FILE), folder))
+        for value in self.network.parameters():
+            self.world.broadcast(value)
+
+    def save_model(self, folder: Path) -> None:
+        self.world.from_leader(lambda: self.folder.save_model(folder, self.network))
+
+
+def global_batch(options: TrainOptions, world: World) -> int:
+    return options.batch_size * world.size * options.gradient_accumulation_steps
+
+
+class Trainer:
+    def __init__(
+        self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision
+    ) -> None:
+        options, network, blueprint = run.options, run.network, run.network.blueprint
+        self.run, self.dev, self.state, self.precision = run, dev, state, precision
+        self.best: Evaluation | None = None  # of best/, if this process wrote it
+        lengths = train.corpus.lengths
+        self._skipped = 0
+        self._saved_at = time.monotonic()
+
+        self.plan = Plan(
+            lengths, global_batch(options, run.world), options.epoch, options.random_seed, options.in_tokens
+        )
+        self.total = min(len(self.plan), options.max_steps or len(self.plan))
+        warmup = int(self.total * options.warmup_proportion)
+        self.schedule = Schedule(options.lr_scheduler, options.learning_rate, warmup, self.total)
+
+        head_ratio = options.head_rate_ratio or (
+            1.0 if blueprint.config.architecture == "ernie_doc" else NEW_HEAD_RATIO
+        )
+        self.optimizer = Optimizer(
+            network,
+            rate_ratios(network, options.layer_decay_ratio, head_ratio, state.fresh),
+            weight_decay=options.weight_decay,
+            epsilon=1e-8 if warmup else 1e-6,  # as the original
+            max_grad_norm=options.max_grad_norm,
+            world=run.world,
+            sharded=options.sharding,
+        )
+        # On a GPU, a batch holds as many positions as the original's did with the same flags.
+        gpu_tokens = options.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
+        max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
+        batcher = blueprint.batcher(train.corpus, max_tokens, options.train_all)
+        self.gradients = Gradients(network, batcher, train.targets(blueprint.task) or [], precision)
+        self._batcher = batcher
+
+    def restore(self, checkpoint: Path) -> None:
+        self.run.load_model(checkpoint)
+        self.optimizer.restore(read_tensors(checkpoint / OPTIMIZER_FILE) if self.run.world.leads else {})
+        self.precision.restore(self.state.precision)
+
+    def fit(self) -> None:
+        run, state, options = self.run, self.state, self.run.options
+        progress = Progress(run.journal, state.step, self.total, options.skip_steps, run.world.leads)
+        with StopRequest() as request, closing(progress):
+            while not self._finished():
+                self._step(progress)
+                if self.dev and self._evaluation_is_due():
+                    self._evaluate(self.dev)
+                # Signals and clocks differ from rank to rank, so the ranks vote.
+                overdue = time.monotonic() - self._saved_at > 60 * options.save_minutes
+                stopping, saving = run.world.sum([bool(request.signal_number), overdue])
+                if stopping or saving or state.step % options.save_steps == 0 or self._finished():
+                    self._save()
+                if stopping:
+                    message = (
+                        f"Stopped at step {state.step} and saved. Run the same command again to continue."
+                    )
+                    raise Interrupted(message, max(run.world.gather(request.signal_number)))
+        run.save_model(run.folder.last)
+        if state.best_step is None:
+            run.save_model(run.folder.best)
+
+    def _step(self, progress: Progress) -> None:
+        world, state, began = self.run.world, self.state, time.monotonic()
+        documents = self.plan.documents(state.step)
+        tokens = [self._batcher.tokens_read(document) for document in documents]
+        mine = documents[balance(tokens, world.size)[world.rank]]
+        seed = (self.run.options.random_seed, state.step, world.rank)
+        # The exchange averages over ranks, so this factor leaves the mean over the step's documents.
+        [loss] = world.sum([self.gradients.accumulate(mine.tolist(), world.size / len(documents), seed)])
+        self.optimizer.exchange_gradients()
+        self.optimizer.rate = self.schedule.rate(state.step)
+        updated = self.precision.step(self.optimizer)
+        self.optimizer.clear_gradients()
+        self._check_finite(updated, loss)
+
+        state.step += 1
+        state.precision = self.precision.state()
+        values = {
+            "epoch": self.plan.epoch(state.step - 1) + 1,
+            "learning_rate": self.optimizer.rate,
+            "grad_norm": self.optimizer.grad_norm,
+        }
+        if state.precision:
+            values["loss_scale"] = state.precision["loss_scale"]
+        progress.advance(state.step, loss, len(documents), sum(tokens), time.monotonic() - began, **values)
+
+    def _check_finite(self, updated: bool, loss: float) -> None:
+        step = self.state.step + 1
+        if updated and math.isfinite(loss):
+            self._skipped = 0
+            return
+        self._skipped += 1
+        if not self.precision.dtype or self._skipped > MAX_SKIPPED_STEPS:
+            raise InputError(
+                f"Step {step}: the loss or its gradient is not finite, so the run stops. Checkpoints are intact. "
+                "Train again with a lower --learning_rate."
+            )
+        log.info("Step %d overflowed and was skipped.", step)
+        self.run.journal.note("overflow", step)
+
+    def _finished(self) -> bool:
+        patience = self.run.options.early_stopping_patience or math.inf
+        return self.state.step >= self.total or self.state.evaluations_since_best >= patience
+
+    def _evaluation_is_due(self) -> bool:
+        step, every = self.state.step, self.run.options.validation_steps
+        at_epoch_end = every is None and self.plan.ends_epoch(step - 1)
+        return at_epoch_end or step == self.total or step % (every or VALIDATION_STEPS) == 0
+
+    def _evaluate(self, dev: Dataset) -> None:
+        run, state = self.run, self.state
+        evaluation = run.evaluate(dev)
+        metrics = evaluation.metrics
+        score = [
+            metrics[run.network.blueprint.task.main_metric],
+            -metrics.get("loss", 0.0),
+        ]  # loss breaks ties
+        better = state.best_score is None or score > state.best_score
+        log.info("step %d: dev %s%s", state.step, in_words(metrics), ", the best so far" if better else "")
+        run.journal.note("eval", state.step, split="dev", **metrics)
+        improved = state.best_score is None or score[0] > state.best_score[0]
+        state.evaluations_since_best = 0 if improved else state.evaluations_since_best + 1
+        if better:
+            run.save_model(run.folder.best)
+            self.best, state.best_step, state.best_score = evaluation, state.step, score
+        if self._finished() and state.step < self.total:
+            log.info("Stopping early: no better dev score in %d evaluations.", state.evaluations_since_best)
+            run.journal.note("early_stop", state.step)
+
+    def _save(self) -> None:
+        run, optimizer_state = self.run, self.optimizer.state()
+        keep = run.options.keep_checkpoints
+        run.world.from_leader(
+            lambda: run.folder.save_checkpoint(run.network, optimizer_state, self.state, keep)
+        )
+        run.journal.note("checkpoint", self.state.step)
+        self._saved_at = time.monotonic()

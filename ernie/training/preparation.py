@@ -1,0 +1,155 @@
+"""From flags to a model's blueprint, its starting tensors and its data. Every mistake shows here, before training."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from ernie.blueprint import Blueprint, check_length, draw_up, overrides_in, tokenizer_of, trained_task
+from ernie.options import IdleOptions, TrainOptions
+from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
+from ernie.training.datasets import Dataset
+from ernie.weights import Weights, load_weights, random_weights
+from tokenization import CharTokenizer, FullTokenizer, Tokenizer
+from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
+
+STAGES = {"train": "do_train", "dev": "do_val", "test": "do_test"}
+FAST_DEV_RUN = {"max_steps": 2, "batch_size": 2, "max_eval_examples": 8}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    blueprint: Blueprint
+    tensors: dict[str, np.ndarray]  # those to start from; empty for random weights
+    source: str
+    datasets: dict[str, Dataset]  # "train", "dev" and "test", where the run has them
+
+
+def settle(options: TrainOptions) -> TrainOptions:
+    """Refuse flags that contradict each other, name those that do nothing, and drop the files not asked for."""
+    for stage, switch in STAGES.items():
+        path, wanted = getattr(options, f"{stage}_set"), getattr(options, switch)
+        if wanted and not path:
+            raise InputError(f"--{switch} true needs a file. Give --{stage}_set, or --{switch} false.")
+        if wanted is False:
+            options = replace(options, **{f"{stage}_set": None})
+        elif path and not Path(path).exists():
+            raise InputError(f"--{stage}_set {path}: no such file. Check the path.")
+    if not (options.train_set or options.dev_set or options.test_set):
+        raise InputError("There is nothing to do. Give --train_set, --dev_set or --test_set.")
+    if options.model and options.init_pretraining_params not in (None, options.model):
+        raise InputError("--model and --init_pretraining_params are two names for one flag. Give only one.")
+    if options.early_stopping_patience and not options.dev_set:
+        raise InputError("--early_stopping_patience needs dev scores. Give --dev_set.")
+    if idle := [
+        f"--{option.name}" for option in fields(IdleOptions) if getattr(options, option.name) is not None
+    ]:
+        log.info("These flags have no effect: %s.", ", ".join(idle))
+    if options.fast_dev_run:
+        options = replace(
+            options,
+            **{name: min(getattr(options, name) or most, most) for name, most in FAST_DEV_RUN.items()},
+        )
+    return replace(options, model=options.model or options.init_pretraining_params)
+
+
+def prepare(options: TrainOptions) -> Prepared:
+    source, weights = _starting_weights(options)
+    check_length(options.max_seq_len, weights.config)
+    trained = trained_task(weights)
+    task_class = task_named(options.task or (trained.name if trained else DEFAULT_TASK))
+
+    def examples(stage: str) -> Iterator[Example]:
+        limit = options.max_train_examples if stage == "train" else options.max_eval_examples
+        labelled = None if stage == "test" else True
+        return task_class.read(getattr(options, f"{stage}_set"), options.read_options, labelled, limit)
+
+    if weights.tokenizer is None and not weights.tensors and options.train_set:
+        weights.tokenizer = _learn_vocabulary(examples("train"), weights, options)
+    tokenizer = tokenizer_of(weights, source)
+    datasets = {
+        stage: Dataset.tokenize(stage, examples(stage), tokenizer, keep_text=stage != "train")
+        for stage in STAGES
+        if getattr(options, f"{stage}_set")
+    }
+    task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
+    blueprint = _with_dropout(draw_up(weights, tokenizer, task, options), weights, options)
+    if options.train_all and not blueprint.reading.repeat_input:
+        log.warning("--train_all has no effect without --repeat_input.")
+    for dataset in datasets.values():
+        dataset.targets(task)
+    for dataset in datasets.values():
+        dataset.describe(blueprint)
+    return Prepared(blueprint, tensors, source, datasets)
+
+
+def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
+    source = options.init_checkpoint or options.model
+    if options.init_checkpoint and options.model:
+        log.info("--init_checkpoint supplies the weights, so --model has no effect.")
+    if source is None:
+        weights = random_weights(overrides_in(options))
+        log.warning(
+            "TRAINING FROM RANDOM WEIGHTS. No --model was given, so nothing is pretrained, and scores will be poor "
+            "without a great deal of data."
+        )
+    else:
+        weights = load_weights(source, overrides_in(options))
+    log.info("Model: %s.", weights.summary())
+    if options.verbose:
+        for name, reason in weights.set_aside.items():
+            log.info("Set aside %s: %s.", name, reason)
+    return source or str(options.ernie_config_path), weights
+
+
+def _learn_vocabulary(examples: Iterator[Example], weights: Weights, options: TrainOptions) -> Tokenizer:
+    kinds = {None: FullTokenizer, "FullTokenizer": FullTokenizer, "CharTokenizer": CharTokenizer}
+    if options.tokenizer not in kinds:
+        raise InputError(f"--tokenizer {options.tokenizer} needs its vocabulary. Give --vocab_path.")
+    texts = (text for example in examples for text in (example.text, example.text_b) if text)
+    tokenizer = kinds[options.tokenizer].from_texts(
+        texts, vocab_size=weights.config.vocab_size, do_lower_case=options.do_lower_case is not False
+    )
+    log.info(
+        "No --vocab_path was given, so a vocabulary of %d was made from the training texts.",
+        tokenizer.vocab_size,
+    )
+    return tokenizer
+
+
+def _task_and_tensors(
+    task_class: type[Task],
+    trained: Task | None,
+    weights: Weights,
+    train: Dataset | None,
+    options: TrainOptions,
+    source: str,
+) -> tuple[Task, dict[str, np.ndarray]]:
+    if train is None:
+        if not isinstance(trained, task_class):
+            raise InputError(
+                f"{source}: these weights have no trained {task_class.name} head. Give --train_set to train one."
+            )
+        return trained, weights.tensors
+    task, head_fits = task_class.for_training(train.examples, trained, weights.config, options)
+    if head_fits:
+        log.info("The trained head fits this data, and goes on learning.")
+        return task, weights.tensors
+    if trained:
+        log.warning("The weights' head was trained for another task or other labels, so a new one starts.")
+    keep = ("encoder.", "head.pooler.")  # the pooler is pretrained with the encoder
+    return task, {name: tensor for name, tensor in weights.tensors.items() if name.startswith(keep)}
+
+
+def _with_dropout(blueprint: Blueprint, weights: Weights, options: TrainOptions) -> Blueprint:
+    config = blueprint.config
+    if config.architecture == "ernie" and weights.layout != "ours":
+        config = replace(config, attention_probs_dropout_prob=0.0)  # it costs as much as a feed-forward layer
+    for name in ("hidden_dropout_prob", "attention_probs_dropout_prob"):
+        if getattr(options, name) is not None:
+            config = replace(config, **{name: getattr(options, name)})
+    return replace(blueprint, config=config)

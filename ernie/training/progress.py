@@ -1,0 +1,84 @@
+"""What a run tells: events.jsonl for programs, and a progress bar or plain lines for people."""
+
+import json
+import logging
+import math
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+
+class Journal:
+    """events.jsonl: one object a line. Without a path, as on every rank but the first, it keeps nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        if path and path.exists():  # a kill or a full disk may have cut the last line short
+            with path.open("rb+") as file:
+                file.truncate(file.read().rfind(b"\n") + 1)
+
+    def note(self, event: str, step: int, **values: Any) -> None:
+        if self._path:
+            finite = {
+                name: None if isinstance(value, float) and not math.isfinite(value) else value
+                for name, value in values.items()
+            }
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(json.dumps({"event": event, "step": step, **finite}) + "\n")
+
+
+class Progress:
+    """Loss, tokens per second and time left, averaged since the last report."""
+
+    def __init__(self, journal: Journal, done: int, total: int, every: int, shown: bool) -> None:
+        self._journal, self._total, self._every = journal, total, every
+        self._first, self._began = done, time.monotonic()
+        self._bar = tqdm(
+            total=total,
+            initial=done,
+            unit="step",
+            dynamic_ncols=True,
+            disable=not (shown and sys.stderr.isatty()),
+        )
+        self._reset()
+
+    def advance(
+        self, step: int, loss: float, documents: int, tokens: int, seconds: float, **values: float
+    ) -> None:
+        """`step` counts from 1; `loss` is the sum over its documents."""
+        self._loss += loss
+        self._documents += documents
+        self._tokens += tokens
+        self._seconds += seconds
+        mean, speed = self._loss / self._documents, self._tokens / self._seconds
+        summary = f"loss {mean:.4f}, {speed:,.0f} tokens/s"
+        self._bar.set_postfix_str(summary, refresh=False)
+        self._bar.update()
+        if step % self._every and step < self._total:
+            return
+        self._journal.note(
+            "train", step, loss=mean, documents=self._documents, tokens_per_second=round(speed), **values
+        )
+        if self._bar.disable:
+            left = (time.monotonic() - self._began) / (step - self._first) * (self._total - step)
+            log.info(
+                "step %d/%d: %s, rate %.3g, %s left",
+                step,
+                self._total,
+                summary,
+                values["learning_rate"],
+                tqdm.format_interval(left),
+            )
+        self._reset()
+
+    def close(self) -> None:
+        self._bar.close()
+
+    def _reset(self) -> None:
+        self._loss = self._seconds = 0.0
+        self._documents = self._tokens = 0

@@ -1,0 +1,93 @@
+"""What makes two commands the same run, and which checkpoint such a run continues from."""
+
+import hashlib
+import json
+import logging
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ernie.options import TrainOptions
+from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_state
+from ernie.training.preparation import Prepared
+from ernie.training.run_folder import RunFolder, differences
+from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
+
+STARTING_WEIGHTS = "the starting weights"
+DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--random_seed")
+
+
+def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:
+    """Contents rather than paths, and the global batch rather than its split among ranks."""
+    blueprint = prepared.blueprint
+    identity = {
+        f"--{option.name}": getattr(options, option.name)
+        for option in fields(options)
+        if "setting" in option.metadata
+    }
+    identity |= asdict(blueprint.config) | asdict(blueprint.reading)
+    identity |= {f"the task's {name}": value for name, value in blueprint.task.settings().items()}
+    for stage in ("train", "dev", "test"):
+        dataset = prepared.datasets.get(stage)
+        identity[f"the {stage} set"] = (
+            f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
+        )
+    identity["the global batch"] = global_batch
+    identity["the tokenizer"] = blueprint.tokenizer.fingerprint[:16]
+    identity[STARTING_WEIGHTS] = _fingerprint(prepared.tensors)
+    return json.loads(json.dumps(identity))
+
+
+def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any]) -> dict[str, Any]:
+    """Take the folder for this run. Returns its `identity`, and `metrics` if it has finished or else the
+    `checkpoint` and `state` to continue from, if there are any."""
+    given = None
+    if options.init_checkpoint and is_checkpoint(path := Path(options.init_checkpoint)):
+        given = path, _checked_state(path, identity)
+        identity = identity | {STARTING_WEIGHTS: given[1].identity[STARTING_WEIGHTS]}
+        if options.overwrite and path.resolve().is_relative_to(folder.path.resolve()):
+            raise InputError(
+                f"--overwrite true would delete --init_checkpoint {path}. Choose another --checkpoints folder."
+            )
+    metrics = folder.begin(identity, options.overwrite)
+    if metrics is not None:
+        return {"identity": identity, "metrics": metrics}
+    found = folder.newest_checkpoint() or given
+    if found is None:
+        return {"identity": identity}
+    path, state = found
+    state.identity = identity
+    if not folder.best.exists():  # it stayed in another folder
+        state.best_step, state.best_score, state.evaluations_since_best = None, None, 0
+    return {"identity": identity, "checkpoint": str(path), "state": asdict(state)}
+
+
+def _checked_state(path: Path, identity: dict[str, Any]) -> RunState:
+    try:
+        state = read_state(path)
+    except Damaged as error:
+        raise InputError(f"--init_checkpoint: {error} Choose an earlier checkpoint.") from None
+    settings = {name: value for name, value in identity.items() if name != STARTING_WEIGHTS}
+    shape = {
+        name: settings[name]
+        for name in (*DATA_ORDER, "memory_len", "the task's name", "the task's labels")
+        if name in settings
+    }
+    if changes := differences(state.identity, shape):
+        raise InputError(
+            f"--init_checkpoint {path} cannot be resumed: {changes}. To take only its weights, give it as --model."
+        )
+    if changes := differences(state.identity, settings):
+        log.warning("Resuming %s with other settings: %s.", path, changes)
+    return state
+
+
+def _fingerprint(tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(np.ascontiguousarray(tensors[name]).data)
+    return digest.hexdigest()[:16] if tensors else "random"

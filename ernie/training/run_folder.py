@@ -1,0 +1,144 @@
+"""The --checkpoints folder: what a run keeps there, and whether a command may start, continue or must stop."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from ernie.network import Network
+from ernie.training.checkpoints import Damaged, RunState, read_state, write_checkpoint, write_model
+from ernie.weights import FORMAT_VERSION
+from reader.storage import atomic_file, atomic_folder, check_writable, recover, remove_folder
+from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
+
+AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
+RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.best, self.last = self.path / "best", self.path / "last"
+        self.events, self.metrics = self.path / "events.jsonl", self.path / "metrics.json"
+        self._record = self.path / "run.json"
+        self._lock = FileLock(self.path / ".lock", timeout=3)
+
+    def claim(self) -> None:
+        """Become the only run that writes here, and clear up after one that was killed."""
+        check_writable(self.path, "--checkpoints")
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{self.path}: another run is writing here. Wait for it, or choose another --checkpoints."
+            ) from None
+        recover(self.path)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def begin(self, identity: dict[str, Any], overwrite: bool) -> dict[str, Any] | None:
+        """Make the folder this run's. Returns its metrics if it has finished already."""
+        record = self._read_record()
+        holds_work = self.checkpoints() or self.best.exists() or self.last.exists()
+        if overwrite or not holds_work:
+            self._clear(keep_events=not overwrite and record.get("identity") == identity)
+        elif not record:
+            raise InputError(
+                f"{self.path}: holds models, but no run.json that tells their settings. {AFRESH}"
+            )
+        elif changes := differences(record["identity"], identity):
+            raise InputError(f"{self.path}: holds a run with other settings or data: {changes}. {AFRESH}")
+        elif record["finished"] and self.metrics.exists() and self.best.exists() and self.last.exists():
+            return json.loads(self.metrics.read_text(encoding="utf-8"))
+        self._write_record(identity, finished=False)
+        return None
+
+    def finish(self, identity: dict[str, Any], metrics: dict[str, Any]) -> None:
+        self.write_metrics(metrics)
+        self._write_record(identity, finished=True)
+
+    def holds_training_run(self) -> bool:
+        return self._record.exists()
+
+    def write_metrics(self, metrics: dict[str, Any]) -> None:
+        self._write_json(self.metrics, metrics)
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        found = [path for path in self.path.glob("step_*") if re.fullmatch(r"step_\d+", path.name)]
+        return sorted(found, key=lambda path: int(path.name.removeprefix("step_")))
+
+    def newest_checkpoint(self) -> tuple[Path, RunState] | None:
+        """The newest that is intact."""
+        for path in reversed(self.checkpoints()):
+            try:
+                return path, read_state(path)
+            except Damaged as error:
+                log.warning("%s Falling back to the checkpoint before it, or to the start.", error)
+        return None
+
+    def save_checkpoint(
+        self, network: Network, optimizer_state: dict[str, np.ndarray], state: RunState, keep: int
+    ) -> None:
+        """Older ones go only once the new one is safe. So do later ones, which a fall-back passed over."""
+        path = self.path / f"step_{state.step}"
+        with self.writing(path):
+            write_checkpoint(path, network, optimizer_state, state)
+        found = self.checkpoints()
+        place = found.index(path) + 1
+        for old in (*found[:place][:-keep], *found[place:]):
+            remove_folder(old)
+
+    def save_model(self, path: Path, network: Network) -> None:
+        with self.writing(path), atomic_folder(path) as draft:
+            write_model(draft, network)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot be written ({error.strerror or error}). Earlier checkpoints are intact. Free some "
+                "space, and run the same command again to continue."
+            ) from None
+
+    def _clear(self, keep_events: bool) -> None:
+        """Remove what a run wrote, and nothing else. The record goes last: until then a kill is noticed."""
+        for name in RESULTS:
+            if not (keep_events and name == self.events.name):
+                (self.path / name).unlink(missing_ok=True)
+        for folder in (*self.checkpoints(), self.best, self.last):
+            if folder.exists():
+                remove_folder(folder)
+
+    def _read_record(self) -> dict[str, Any]:
+        try:
+            record = json.loads(self._record.read_text(encoding="utf-8"))
+            return {"identity": dict(record["identity"]), "finished": record["finished"]}
+        except (OSError, ValueError, KeyError, TypeError):
+            return {}
+
+    def _write_record(self, identity: dict[str, Any], finished: bool) -> None:
+        self._write_json(
+            self._record, {"format_version": FORMAT_VERSION, "finished": finished, "identity": identity}
+        )
+
+    def _write_json(self, path: Path, content: dict[str, Any]) -> None:
+        with self.writing(path), atomic_file(path) as draft:
+            draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> str:
+    """In words; empty if there are none. A setting that only one side knows is no difference."""
+    changed = [name for name in now if name in before and before[name] != now[name]]
+    return "; ".join(f"{name} was {before[name]} and is now {now[name]}" for name in changed)

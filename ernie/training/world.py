@@ -1,0 +1,81 @@
+"""The ranks of a run and what they tell each other. With one rank, every exchange is a no-op."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor, distributed
+
+from tokenization.errors import InputError
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Rank 0 alone reads and writes the run's folder, so nodes need no shared disk."""
+        return self.rank == 0
+
+    def sum(self, values: Sequence[float]) -> list[float]:
+        if self.size == 1:
+            return list(values)
+        total = paddle.to_tensor(np.array(values, np.float64))
+        distributed.all_reduce(total)
+        return total.numpy().tolist()
+
+    def average_gradients(self, parameters: list[Tensor]) -> None:
+        if self.size > 1:
+            from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
+
+            fused_allreduce_gradients(parameters, None)
+
+    def broadcast(self, tensor: Tensor, source: int = 0) -> None:
+        if self.size > 1:
+            with paddle.no_grad():
+                distributed.broadcast(tensor, source)
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every rank's value, on every rank. It travels as JSON; Paddle's own object collectives unpickle."""
+        if self.size == 1:
+            return [value]
+        data = json.dumps(value).encode()
+        sizes = self.sum([len(data) * (rank == self.rank) for rank in range(self.size)])
+        padded = data.ljust(int(max(sizes)) // 4 * 4 + 4)
+        parts: list[Tensor] = []
+        distributed.all_gather(parts, paddle.to_tensor(np.frombuffer(padded, np.int32).copy()))
+        return [json.loads(part.numpy().tobytes()) for part in parts]
+
+    def from_leader(self, action: Callable[[], Any]) -> Any:
+        """Rank 0 acts while the others wait; all get its result, or its InputError."""
+        if self.size == 1:
+            return action()
+        outcome: dict[str, Any] = {}
+        if self.leads:
+            try:
+                outcome["result"] = action()
+            except InputError as error:
+                outcome["error"] = str(error)
+        outcome = self.gather(outcome)[0]
+        if "error" in outcome:
+            raise InputError(outcome["error"])
+        return outcome["result"]
+
+
+@cache
+def join_world(device: str) -> World:
+    """Meet the other ranks that a launcher started: over NCCL on GPUs, else over gloo."""
+    if int(os.environ.get("PADDLE_TRAINERS_NUM", "1")) == 1 or "PADDLE_TRAINER_ENDPOINTS" not in os.environ:
+        return World()
+    from paddle.distributed import fleet
+
+    os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
+    fleet.init(is_collective=True, log_level="WARNING")
+    return World(distributed.get_rank(), distributed.get_world_size())

@@ -1,0 +1,116 @@
+"""How a document is cut into segments, and how a segment is laid out for an encoder."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from reader.corpus import Corpus
+from tokenization import Tokenizer
+from tokenization.errors import InputError
+
+
+class Window(NamedTuple):
+    """The tokens of one segment: a range of the first text, and of the second if there is one."""
+
+    start: int
+    stop: int
+    start_b: int = 0
+    stop_b: int = 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a model reads a document. A saved model keeps it."""
+
+    max_seq_len: int = 512  # special tokens included
+    doc_stride: int | None = None  # None: segments of equal length that do not overlap
+    max_segments: int | None = None
+    repeat_input: bool = False  # the retrospective feed
+    cls_last: bool = False  # `tokens [SEP] [CLS]`, as ERNIE-Doc classifies; else `[CLS] tokens [SEP]`
+    eval_all: bool = False  # the first of two readings also counts in the answer
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    reading: Reading
+    tokenizer: Tokenizer
+
+    def __post_init__(self) -> None:
+        least = self._special_tokens(pair=True) + 2
+        if self.reading.max_seq_len < least:
+            raise InputError(
+                f"--max_seq_len {self.reading.max_seq_len} leaves no room for text beside the special "
+                f"tokens. Use at least {least}."
+            )
+
+    def windows(self, length: int, length_b: int = 0) -> list[Window]:
+        """The segments of a document, in order. Even one without tokens has a segment, and so an answer."""
+        room = self.reading.max_seq_len - self._special_tokens(pair=length_b > 0)
+        if not length_b:
+            return [Window(*span) for span in self._spans(length, room)]
+
+        # A short text is repeated beside every piece of the long one. Two long ones advance side by side.
+        share = min(length, length_b, room // 2)
+        first = self._spans(length, share if length <= length_b else room - share)
+        second = self._spans(length_b, room - share if length <= length_b else share)
+        count = max(len(first), len(second))
+        return [
+            Window(*first[index * len(first) // count], *second[index * len(second) // count])
+            for index in range(count)
+        ]
+
+    def tokens_read(self, length: int, length_b: int = 0) -> int:
+        if not self.reading.max_segments:
+            return length + length_b
+        last = self.windows(length, length_b)[-1]
+        return last.stop + last.stop_b
+
+    def unread(self, corpus: Corpus) -> int:
+        """The tokens that `max_segments` leaves out."""
+        lengths = np.diff(corpus.bounds).reshape(-1, 2).tolist()
+        return len(corpus.tokens) - sum(self.tokens_read(*pair) for pair in lengths)
+
+    def describe_unread(self, unread: int, total: int) -> str:
+        limit = self.reading.max_segments
+        return f"--max_segments {limit} leaves out {unread:,} of {total:,} tokens ({unread / total:.1%})."
+
+    def width(self, window: Window) -> int:
+        """A segment's positions, special tokens included."""
+        second = window.stop_b - window.start_b
+        return window.stop - window.start + second + self._special_tokens(pair=second > 0)
+
+    def lay_out(
+        self,
+        texts: tuple[np.ndarray, np.ndarray],
+        window: Window,
+        token_ids: np.ndarray,
+        type_ids: np.ndarray,
+    ) -> None:
+        """Write a segment into one row [width] of a batch. Padding goes last, but before a last [CLS]."""
+        first = 0 if self.reading.cls_last else 1
+        stop = first + window.stop - window.start
+        end = first + self.width(window) - 1  # just past the last [SEP]
+        token_ids[first:stop] = texts[0][window.start : window.stop]
+        token_ids[stop:end] = self.tokenizer.sep_id
+        token_ids[-1 if self.reading.cls_last else 0] = self.tokenizer.cls_id
+        if window.stop_b:
+            second = stop + self.tokenizer.pair_separators
+            token_ids[second : end - 1] = texts[1][window.start_b : window.stop_b]
+            type_ids[second:end] = 1
+
+    def _special_tokens(self, pair: bool) -> int:
+        return 2 + (self.tokenizer.pair_separators if pair else 0)
+
+    def _spans(self, length: int, room: int) -> list[tuple[int, int]]:
+        limit = self.reading.max_segments
+        if length <= room:
+            return [(0, length)]
+        if self.reading.doc_stride is None:
+            # Equal lengths, so that no scrap at the end weighs as much as a full segment.
+            length = min(length, limit * room) if limit else length
+            count = -(-length // room)
+            return [(index * length // count, (index + 1) * length // count) for index in range(count)]
+        stride = min(self.reading.doc_stride, room)
+        starts = range(0, length - room + stride, stride)  # the last is the first to reach the end
+        return [(start, min(start + room, length)) for start in starts[:limit]]

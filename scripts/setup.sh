@@ -1,0 +1,89 @@
+# Sourced by the other scripts: makes the environment on first use, and sets ROOT, PYTHON and GPUS.
+#   ERNIE_VENV    where the environment lives (default: .venv in the checkout)
+#   ERNIE_PADDLE  cpu or gpu (default: gpu where an NVIDIA GPU is present)
+#   ERNIE_PYTHON  an interpreter that has everything already; nothing is installed then
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export PYTHONPATH="$ROOT${PYTHONPATH:+:$PYTHONPATH}"
+
+count_gpus() {
+  local present
+  present=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU ' || true)
+  if [ "$present" -eq 0 ] || [ -z "${CUDA_VISIBLE_DEVICES+set}" ]; then
+    echo "$present"
+  else
+    tr ',' '\n' <<<"$CUDA_VISIBLE_DEVICES" | grep -c '^[^-]' || true
+  fi
+}
+
+# set_up [EXTRA]...
+set_up() {
+  GPUS=$(count_gpus)
+  [ "${ERNIE_PADDLE:-}" != cpu ] || GPUS=0
+  if [ -n "${ERNIE_PYTHON:-}" ]; then
+    PYTHON=$ERNIE_PYTHON
+    return
+  fi
+
+  local venv=${ERNIE_VENV:-$ROOT/.venv} paddle=${ERNIE_PADDLE:-} extra missing=()
+  PYTHON=$venv/bin/python
+  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+  # The two Paddle wheels overwrite each other, so an environment keeps the one that it has.
+  if compgen -G "$venv/lib/*/site-packages/paddlepaddle_gpu-*" >/dev/null; then
+    paddle=gpu
+  elif compgen -G "$venv/lib/*/site-packages/paddlepaddle-*" >/dev/null; then
+    [ "$GPUS" -eq 0 ] || echo "warning: $venv has the CPU build of Paddle. Delete it to use the GPU." >&2
+    paddle=cpu GPUS=0
+  elif [ -z "$paddle" ]; then
+    paddle=$([ "$GPUS" -gt 0 ] && echo gpu || echo cpu)
+  fi
+
+  for extra in "$paddle" "$@"; do
+    cmp -s "$ROOT/setup.py" "$venv/installed-$extra" || missing+=("$extra")
+  done
+  if [ ${#missing[@]} -gt 0 ]; then
+    echo "Installing into $venv (${missing[*]}). This happens once." >&2
+    "$PYTHON" -m pip install --quiet --editable "$ROOT[$(IFS=,; echo "$paddle${*:+,$*}")]" >&2
+    "$PYTHON" "$ROOT/scripts/english_vocabulary.py"
+    for extra in "${missing[@]}"; do cp "$ROOT/setup.py" "$venv/installed-$extra"; done
+  fi
+}
+
+# flag_value NAME FLAGS...: the last value that the flags give for --NAME.
+flag_value() {
+  local name=--$1 value=
+  shift
+  while [ $# -gt 0 ]; do
+    case $1 in "$name") value=${2:-} ;; "$name"=*) value=${1#*=} ;; esac
+    shift
+  done
+  printf '%s' "$value"
+}
+
+# use_device FLAGS...: a user who asks for the CPU gets the CPU's recipe.
+use_device() {
+  case $(flag_value device "$@"):$(flag_value use_cuda "$@") in cpu:* | :[Ff]alse | :0) GPUS=0 ;; esac
+}
+
+# choose_model "NAME NAME..." FLAGS...: sets MODEL to the user's choice, else to the first that can be fetched.
+choose_model() {
+  local names=$1 flag
+  shift
+  MODEL_FLAGS=()
+  for flag in model init_pretraining_params init_checkpoint ernie_config_path; do
+    MODEL=$(flag_value "$flag" "$@")
+    [ -z "$MODEL" ] || return 0
+  done
+  # shellcheck disable=SC2086
+  MODEL=$("$PYTHON" "$ROOT/scripts/first_model.py" $names)
+  [ -z "$MODEL" ] || MODEL_FLAGS=(--model "$MODEL")
+}
+
+# train SCRIPT FLAGS...
+train() {
+  local script=$ROOT/$1
+  shift
+  echo "Weights: ${MODEL:-none could be fetched, so the tiny configuration starts from RANDOM WEIGHTS}" >&2
+  echo "Device:  $([ "$GPUS" -gt 0 ] && echo "$GPUS GPU(s)" || echo CPU)" >&2
+  exec "$PYTHON" "$script" ${MODEL_FLAGS[@]+"${MODEL_FLAGS[@]}"} "$@"
+}

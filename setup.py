@@ -1,0 +1,45 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ONNX = ["onnxruntime>=1.17"]
+SERVE = ["fastapi>=0.110", "uvicorn>=0.29"]
+TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
+CHECKS = ["pytest>=8", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "import-linter"]
+
+setup(
+    name="ernie-finetune",
+    version="0.1.0",
+    description="Fine-tune ERNIE and ERNIE-Doc encoders on whole documents, with PaddlePaddle",
+    long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    # Named, not discovered: other distributions ship packages called `tests`, `scripts` and `configs`.
+    packages=[*find_packages(include=["ernie*", "reader*", "tokenization*"]), "ernie.configs"],
+    package_dir={"ernie.configs": "configs"},
+    package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"]},
+    entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
+    install_requires=[
+        "charset-normalizer>=3",
+        "filelock",
+        "httpx",
+        "huggingface_hub>=0.23",
+        "numpy>=1.24,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
+        "pyyaml",
+        "safetensors>=0.4",
+        "scikit-learn>=1.3",
+        "sentencepiece>=0.2.2",  # the first with character offsets
+        "tokenizers>=0.20,<1",  # 1.0 has no offsets
+        "tqdm",
+    ],
+    # The two Paddle wheels overwrite each other, so neither is a plain dependency. Both import setuptools.
+    extras_require={
+        "cpu": ["paddlepaddle>=3.3,<4", "setuptools"],
+        "gpu": ["paddlepaddle-gpu>=2.6.2", "protobuf<7", "setuptools"],  # 2.6.2's fleet fails with protobuf 7
+        "onnx": ONNX,
+        "serve": SERVE,
+        "tables": TABLES,
+        "dev": [*ONNX, *SERVE, *TABLES, *CHECKS],
+    },
+)
