@@ -69,6 +69,4 @@ def _answers(
     predictor: Predictor, examples: Iterator[Example], options: EvalOptions, total: int | None = None
 ) -> Iterator[Answer]:
     answers = (answer for _, answer in predictor.stream(examples, options.batch_size))
-    yield from tqdm(
-        answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty()
-    )
+    yield from tqdm(answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty())

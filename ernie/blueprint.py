@@ -53,9 +53,7 @@ def trained_task(weights: Weights) -> Task | None:
         Reading(**weights.settings["reading"])
         return task_named(settings.pop("name"))(**settings)
     except (KeyError, TypeError) as error:
-        raise InputError(
-            f"The model's config.json is damaged ({error}). Copy the model folder again."
-        ) from None
+        raise InputError(f"The model's config.json is damaged ({error}). Copy the model folder again.") from None
 
 
 def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOptions) -> Blueprint:

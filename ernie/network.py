@@ -41,9 +41,7 @@ class Network(nn.Layer):
         if memory is not None:
             rows = paddle.to_tensor(batch.memory_rows)
             memory = [paddle.gather(layer, rows) for layer in memory]
-        packed = pack(
-            batch, reading.cls_last, config.memory_len, self.max_padding, self.head.cls_only, vocabulary
-        )
+        packed = pack(batch, reading.cls_last, config.memory_len, self.max_padding, self.head.cls_only, vocabulary)
         hidden, memory = self.encoder(packed, memory, tables, seed)
         dropout = partial(Dropout(seed, config.num_hidden_layers + 1), probability=self.head_dropout)
         return self.head(hidden, packed, dropout), memory
@@ -70,9 +68,7 @@ class Network(nn.Layer):
         """As `load`, but a head that is not whole is an error: it would answer at random."""
         missing = [name for name in self.load(tensors, source) if name.startswith("head.")]
         if missing:
-            raise InputError(
-                f"{source}: the weights lack {', '.join(missing)}. Restore them, or train again."
-            )
+            raise InputError(f"{source}: the weights lack {', '.join(missing)}. Restore them, or train again.")
 
     def initialize(self, names: list[str], seed: int) -> None:
         """Draw these matrices from a normal cut at two deviations. Vectors keep their constants."""

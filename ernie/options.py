@@ -30,9 +30,7 @@ class Options:
         known = {option.name: option for option in fields(cls)}
         for name in given.keys() - known.keys():
             raise InputError(f"--{name}: no such flag.{suggest(f'--{name}', (f'--{key}' for key in known))}")
-        return cls(
-            **{name: _checked(known[name], value) for name, value in given.items() if value not in (None, "")}
-        )
+        return cls(**{name: _checked(known[name], value) for name, value in given.items() if value not in (None, "")})
 
 
 def value_type(option: Field[Any]) -> Any:
@@ -69,21 +67,15 @@ class ModelOptions(Options):
     """The model, and how it reads"""
 
     model: str | None = flag(None, "Weights: a published name, a hub id, a folder, a file or an archive.")
-    ernie_config_path: str | None = flag(
-        None, "Configuration for weights that have none, or for random ones."
-    )
+    ernie_config_path: str | None = flag(None, "Configuration for weights that have none, or for random ones.")
     vocab_path: str | None = flag(None, "Vocabulary for weights that have none.")
-    tokenizer: str | None = flag(
-        None, "Tokenizer for that vocabulary. Default: inferred.", choices=TOKENIZER_NAMES
-    )
+    tokenizer: str | None = flag(None, "Tokenizer for that vocabulary. Default: inferred.", choices=TOKENIZER_NAMES)
     do_lower_case: bool | None = flag(None, "Lower-case text for that vocabulary. Default: true.")
     is_zh: bool | None = flag(None, "Ignore spaces between Chinese characters. Default: true.")
     rel_pos_params_sharing: bool | None = flag(
         None, "ERNIE-Doc's layers share their attention biases. Default: as the weights do."
     )
-    max_seq_len: int | None = flag(
-        None, "Positions in a segment. Default: a saved model's own, else 512.", least=1
-    )
+    max_seq_len: int | None = flag(None, "Positions in a segment. Default: a saved model's own, else 512.", least=1)
     doc_stride: int | None = flag(
         None, "Tokens between segment starts. Default: a saved model's own, else no overlap.", least=1
     )
@@ -93,9 +85,7 @@ class ModelOptions(Options):
     max_segments: int | None = flag(
         None, "Read only the first N segments; 0 is all. Default: a saved model's own, else all.", least=0
     )
-    repeat_input: bool | None = flag(
-        None, "Read each document twice and score the second reading (needs memory)."
-    )
+    repeat_input: bool | None = flag(None, "Read each document twice and score the second reading (needs memory).")
     eval_all: bool | None = flag(None, "With --repeat_input, count the first reading in the answer too.")
 
 
@@ -103,9 +93,7 @@ class ModelOptions(Options):
 class DeviceOptions(Options):
     """Device"""
 
-    device: str = flag(
-        "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
-    )
+    device: str = flag("auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu"))
     use_cuda: bool | None = flag(None, "The original's switch: true warns and goes on if there is no GPU.")
     max_batch_tokens: int | None = flag(
         None, "Positions sent through the encoder at once; lower it to save memory.", least=1
@@ -155,9 +143,7 @@ class LearningOptions(Options):
     in_tokens: bool = setting(False, "--batch_size counts tokens.")
     gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)
     learning_rate: float = setting(5e-5, "The peak rate.", least=0)
-    lr_scheduler: str = setting(
-        "linear_warmup_decay", "The schedule.", choices=("linear_warmup_decay", "noam_decay")
-    )
+    lr_scheduler: str = setting("linear_warmup_decay", "The schedule.", choices=("linear_warmup_decay", "noam_decay"))
     warmup_proportion: float = setting(
         0.1, "Share of the steps that warm up; with none the rate is constant.", least=0, most=1
     )
@@ -176,9 +162,7 @@ class LearningOptions(Options):
     classifier_dropout: float | None = setting(None, "Before the head. Default: 0.1.", least=0, below=1)
     train_all: bool = setting(False, "With --repeat_input, train on the first reading too.")
     random_seed: int = setting(0, "Decides new weights, data order and dropout.", least=0)
-    early_stopping_patience: int | None = setting(
-        None, "Stop after N evaluations without a better dev score.", least=1
-    )
+    early_stopping_patience: int | None = setting(None, "Stop after N evaluations without a better dev score.", least=1)
 
 
 @dataclass(frozen=True)
@@ -187,9 +171,7 @@ class RunOptions(Options):
 
     checkpoints: str = flag("checkpoints", "The folder for everything that the run writes.")
     overwrite: bool = flag(False, "Start afresh where that folder holds a run.")
-    init_checkpoint: str | None = flag(
-        None, "Resume from a step_N folder of ours; of anything else, take the weights."
-    )
+    init_checkpoint: str | None = flag(None, "Resume from a step_N folder of ours; of anything else, take the weights.")
     init_pretraining_params: str | None = flag(None, "The original's name for --model.")
     validation_steps: int | None = setting(
         None, "Evaluate every N steps and at the end. Default: every 1000 and after each epoch.", least=1
@@ -241,9 +223,7 @@ class LoadOptions(DeviceOptions, ModelOptions):
 
 
 @dataclass(frozen=True)
-class TrainOptions(
-    IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, DataOptions, LoadOptions
-):
+class TrainOptions(IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, DataOptions, LoadOptions):
     pass
 
 

@@ -63,11 +63,14 @@ def start_paddle() -> None:
         if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):
             os.environ.setdefault("MKL_DEBUG_CPU_TYPE", cpu_type)
         _keep_freed_memory()
-    os.environ.setdefault("GLOG_minloglevel", "2")  # noqa: SIM112 (glog's own spelling)
+    os.environ.setdefault("GLOG_minloglevel", "2")
     chosen_threads = os.environ.pop("OMP_NUM_THREADS", None)  # Paddle prints a warning about any but 1
+    root = logging.getLogger()
+    handlers, level = list(root.handlers), root.level
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about ccache and a missing GPU, neither of which matters here
         import paddle
+    root.handlers, root.level = handlers, level  # the import sets up logging for the whole program
     os.environ.pop("OMP_NUM_THREADS", None)  # or child processes would inherit Paddle's 1
     if chosen_threads is not None:
         os.environ["OMP_NUM_THREADS"] = chosen_threads

@@ -25,9 +25,7 @@ def worker_count(config: EncoderConfig, on_cpu: bool) -> int:
     if not on_cpu or config.hidden_size < MIN_WIDTH:
         return 1
     cores = cpu_threads()
-    return max(
-        range(1, min(cores, MAX_WORKERS) + 1), key=lambda count: (cores // count * count + count, count)
-    )
+    return max(range(1, min(cores, MAX_WORKERS) + 1), key=lambda count: (cores // count * count + count, count))
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:

@@ -77,9 +77,7 @@ def chunks(items: Iterable[Item], characters: int, most: int | None = None) -> I
         yield chunk
 
 
-def tokenize_in_chunks(
-    items: Iterable[HasText], tokenizer: Tokenizer, offsets: bool = False
-) -> Iterator[Corpus]:
+def tokenize_in_chunks(items: Iterable[HasText], tokenizer: Tokenizer, offsets: bool = False) -> Iterator[Corpus]:
     for chunk in chunks(items, CHUNK_CHARACTERS):
         texts = [text for item in chunk for text in (item.text, item.text_b)]
         present = [index for index, text in enumerate(texts) if text is not None]

@@ -17,9 +17,7 @@ logger = logging.getLogger(__name__)
 MAX_LABELS = 100_000
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
-_MAP_REMEDY = (
-    '--label_map_config takes JSON that maps each name to an id from 0, such as {"neg": 0, "pos": 1}.'
-)
+_MAP_REMEDY = '--label_map_config takes JSON that maps each name to an id from 0, such as {"neg": 0, "pos": 1}.'
 
 
 class LabelSet:
@@ -28,9 +26,7 @@ class LabelSet:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
         if len(self.names) > MAX_LABELS:
-            raise InputError(
-                f"{len(self.names):,} labels exceed the limit of {MAX_LABELS:,}. Check --num_labels."
-            )
+            raise InputError(f"{len(self.names):,} labels exceed the limit of {MAX_LABELS:,}. Check --num_labels.")
         self._ids: dict[str, int] = {}
         for index, name in enumerate(self.names):
             # Cells arrive tidied, so a name such as "1.0" has to be tidied too.
@@ -129,9 +125,7 @@ def _read_pairs(path: Path) -> tuple[tuple[str, object], ...]:
         try:
             pairs = json.load(text, object_pairs_hook=tuple, parse_int=str)
         except json.JSONDecodeError as error:
-            raise InputError(
-                f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {_MAP_REMEDY}"
-            ) from None
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {_MAP_REMEDY}") from None
         except RecursionError:
             pairs = None
     if not isinstance(pairs, tuple):

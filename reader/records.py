@@ -61,9 +61,7 @@ def read_records(
         rows = 0
         try:
             for rows, (line, cells) in enumerate(islice(table.rows, limit), 1):
-                found = (
-                    cells if isinstance(cells, Problem) else _record(table, columns, cells, rows - 1, line)
-                )
+                found = cells if isinstance(cells, Problem) else _record(table, columns, cells, rows - 1, line)
                 if isinstance(found, Record):
                     yield found
                 elif options.skip_bad_rows:
@@ -76,17 +74,11 @@ def read_records(
         finally:
             skipped.report()
     if rows == skipped.count and limit != 0:
-        cause = (
-            f"all {rows:,} rows are bad. Correct them"
-            if rows
-            else "there is only a header. Add rows below it"
-        )
+        cause = f"all {rows:,} rows are bad. Correct them" if rows else "there is only a header. Add rows below it"
         raise InputError(f"{file_name(path)}: no documents, because {cause}.")
 
 
-def _record(
-    table: Table, columns: Columns, cells: Sequence[object], number: int, line: int
-) -> Record | Problem:
+def _record(table: Table, columns: Columns, cells: Sequence[object], number: int, line: int) -> Record | Problem:
     text_b = label = None
     index = columns.text  # follows the cell being read, for the message
     try:
@@ -110,9 +102,7 @@ def _document(cell: object) -> str:
     if not text or text.isspace():
         raise BadCell("is empty", "Fill it in")
     if len(text) > tables.MAX_DOCUMENT_CHARACTERS:
-        raise BadCell(
-            f"is longer than the limit of {tables.MAX_DOCUMENT_CHARACTERS:,} characters", "Split it"
-        )
+        raise BadCell(f"is longer than the limit of {tables.MAX_DOCUMENT_CHARACTERS:,} characters", "Split it")
     return text
 
 
@@ -139,7 +129,5 @@ class _SkippedRows:
             f"\n  {unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}: {cause}"
             for cause, lines in self.lines_by_cause.items()
         )
-        logger.warning(
-            "%s: skipped %d bad %s:%s", file_name(self.path), count, "row" + "s" * (count > 1), details
-        )
+        logger.warning("%s: skipped %d bad %s:%s", file_name(self.path), count, "row" + "s" * (count > 1), details)
         self.lines_by_cause = {}

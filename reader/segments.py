@@ -56,8 +56,7 @@ class Segmenter:
         second = self._spans(length_b, room - share if length <= length_b else share)
         count = max(len(first), len(second))
         return [
-            Window(*first[index * len(first) // count], *second[index * len(second) // count])
-            for index in range(count)
+            Window(*first[index * len(first) // count], *second[index * len(second) // count]) for index in range(count)
         ]
 
     def tokens_read(self, length: int, length_b: int = 0) -> int:

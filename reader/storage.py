@@ -36,9 +36,7 @@ def check_writable(folder: Path, flag: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(
-            f"{flag}: cannot write in {folder} ({error.strerror}). Choose another place."
-        ) from None
+        raise InputError(f"{flag}: cannot write in {folder} ({error.strerror}). Choose another place.") from None
 
 
 @contextmanager

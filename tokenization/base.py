@@ -92,9 +92,7 @@ class Tokenizer(ABC):
     @property
     def fingerprint(self) -> str:
         """Hex digest of everything that decides the ids."""
-        return hashlib.sha256(
-            json.dumps([self._settings(), self._digests], sort_keys=True).encode()
-        ).hexdigest()
+        return hashlib.sha256(json.dumps([self._settings(), self._digests], sort_keys=True).encode()).hexdigest()
 
     @cached_property
     def _digests(self) -> dict[str, str]:

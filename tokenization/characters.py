@@ -24,9 +24,7 @@ from tokenization.vocabulary import (
 class CharTokenizer(Tokenizer):
     """Every character but whitespace is a token: its own if the vocabulary has it, else the unknown one."""
 
-    def __init__(
-        self, vocab_file: VocabularySource, do_lower_case: bool = True, *, is_zh: bool = False
-    ) -> None:
+    def __init__(self, vocab_file: VocabularySource, do_lower_case: bool = True, *, is_zh: bool = False) -> None:
         vocab = read_vocabulary(vocab_file)
         require_fit("CharTokenizer", vocab, vocab_file)
         super().__init__(vocab, describe_source(vocab_file), is_zh)
@@ -44,9 +42,7 @@ class CharTokenizer(Tokenizer):
     ) -> "CharTokenizer":
         """A vocabulary of the texts' characters; the most frequent ones if `vocab_size` is too small."""
         if vocab_size is not None and vocab_size <= len(ERNIE_SPECIAL_TOKENS):
-            raise InputError(
-                f"vocab_size is {vocab_size}, which the special tokens alone fill. Leave it out."
-            )
+            raise InputError(f"vocab_size is {vocab_size}, which the special tokens alone fill. Leave it out.")
         lowercase = tokenizers.normalizers.Lowercase()  # The encoder's, which differs from `str.lower`.
         counts: Counter[str] = Counter()
         for text in map(replace_surrogates, texts):

@@ -16,8 +16,7 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(
-            f"{path}: cannot read this tokenizer file ({error.strerror}). "
-            "Check the path, or download the model again."
+            f"{path}: cannot read this tokenizer file ({error.strerror}). Check the path, or download the model again."
         ) from None
 
 

@@ -50,9 +50,7 @@ class HuggingFaceTokenizer(Tokenizer):
         self._backend.encode_special_tokens = True  # That is: as ordinary text.
 
     @classmethod
-    def from_merges(
-        cls, vocab_json: Path, merges_txt: Path, add_prefix_space: bool = False
-    ) -> "HuggingFaceTokenizer":
+    def from_merges(cls, vocab_json: Path, merges_txt: Path, add_prefix_space: bool = False) -> "HuggingFaceTokenizer":
         """RoBERTa's byte-level BPE, from its two older files."""
         pieces, merges = read_vocabulary(vocab_json), read_merges(merges_txt)
         backend = byte_level_bpe(pieces, merges, str(merges_txt), add_prefix_space)

@@ -37,9 +37,7 @@ def create_tokenizer(
     tokenizer = _open_self_describing(path)
     if tokenizer is None:
         return _CLASSES[name or _infer_name(path)](path, do_lower_case, is_zh=is_zh)
-    actual = (
-        tokenizer.closest_name if isinstance(tokenizer, HuggingFaceTokenizer) else type(tokenizer).__name__
-    )
+    actual = tokenizer.closest_name if isinstance(tokenizer, HuggingFaceTokenizer) else type(tokenizer).__name__
     if name and name != actual:
         raise misfit_error(name, actual, path)
     tokenizer.is_zh |= is_zh
@@ -62,9 +60,7 @@ def load_tokenizer(folder: StrPath) -> Tokenizer | None:
         return _open_vocab_txt(folder / "vocab.txt", config)
     models = sorted(path.name for path in folder.glob("*.model"))
     if len(models) > 1:
-        raise InputError(
-            f"{folder}: holds {' and '.join(models)}. Keep only the model's own tokenizer there."
-        )
+        raise InputError(f"{folder}: holds {' and '.join(models)}. Keep only the model's own tokenizer there.")
     return SentencepieceTokenizer(folder / models[0], bool(config.get("do_lower_case"))) if models else None
 
 
@@ -96,8 +92,7 @@ def _open_saved(folder: Path) -> Tokenizer:
     version = settings.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
-            f"{path}: has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade ernie-finetune."
+            f"{path}: has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade ernie-finetune."
         )
     try:
         cls = _CLASSES[settings["tokenizer"]]

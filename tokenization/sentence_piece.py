@@ -95,8 +95,6 @@ def _number_pieces(pieces: list[str], fairseq: bool) -> dict[str, int]:
     if fairseq and pieces[:3] == ["<unk>", "<s>", "</s>"]:
         pieces = ["<s>", "<pad>", "</s>", "<unk>", *pieces[3:], "<mask>"]
     missing = [
-        names[0]
-        for role, names in SPECIAL_TOKEN_NAMES.items()
-        if role != "mask" and not set(names) & set(pieces)
+        names[0] for role, names in SPECIAL_TOKEN_NAMES.items() if role != "mask" and not set(names) & set(pieces)
     ]
     return {piece: index for index, piece in enumerate([*pieces, *missing])}

@@ -59,18 +59,14 @@ class FullTokenizer(Tokenizer):
         self._backend.pre_tokenizer = BertPreTokenizer()
 
     @classmethod
-    def from_texts(
-        cls, texts: Iterable[str], vocab_size: int = 8000, do_lower_case: bool = True
-    ) -> "FullTokenizer":
+    def from_texts(cls, texts: Iterable[str], vocab_size: int = 8000, do_lower_case: bool = True) -> "FullTokenizer":
         """A vocabulary of at most `vocab_size` tokens that does not depend on the order of the texts.
 
         Characters come first, alone and with ## if seen inside a longer word, then whole words; both by
         frequency. The library's own trainer breaks ties differently from run to run.
         """
         if vocab_size <= len(ERNIE_SPECIAL_TOKENS):
-            raise InputError(
-                f"vocab_size is {vocab_size}, which the special tokens alone fill. Use a few thousand."
-            )
+            raise InputError(f"vocab_size is {vocab_size}, which the special tokens alone fill. Use a few thousand.")
         words = _count_words(texts, do_lower_case)
         characters: Counter[str] = Counter()
         for word, count in words.items():

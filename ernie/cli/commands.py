@@ -52,9 +52,7 @@ def _dispatch(name: str = "--help", *arguments: str) -> int:
         print(ernie.__version__ if name == "--version" else _overview())
         return 0
     if name not in COMMANDS:
-        raise InputError(
-            f"{name}: no such command. The commands are {', '.join(COMMANDS)}.{suggest(name, COMMANDS)}"
-        )
+        raise InputError(f"{name}: no such command. The commands are {', '.join(COMMANDS)}.{suggest(name, COMMANDS)}")
     command = COMMANDS[name]
     result = command.call(**parse_flags(name, command.summary, command.options, arguments))
     if result is not None:

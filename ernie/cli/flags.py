@@ -21,9 +21,7 @@ class Parser(argparse.ArgumentParser):
 def sections(options: type[Options]) -> Iterator[tuple[str, list[Field[Any]]]]:
     """The flags under the titles of the classes that declare them."""
     for part in reversed(options.__mro__):
-        if own := [
-            option for option in fields(options) if option.name in vars(part).get("__annotations__", ())
-        ]:
+        if own := [option for option in fields(options) if option.name in vars(part).get("__annotations__", ())]:
             yield str(part.__doc__), own
 
 
@@ -37,16 +35,10 @@ def placeholder(option: Field[Any]) -> str:
     return "|".join(option.metadata.get("choices", ())) or kinds[value_type(option)]
 
 
-def parse_flags(
-    command: str, summary: str, options: type[Options], arguments: Sequence[str]
-) -> dict[str, Any]:
+def parse_flags(command: str, summary: str, options: type[Options], arguments: Sequence[str]) -> dict[str, Any]:
     """The flags as given, those of the command line over those of --config."""
-    parser = Parser(
-        f"ernie {command}", usage="%(prog)s [--FLAG VALUE]...", description=summary, allow_abbrev=False
-    )
-    parser.add_argument(
-        "--config", metavar="FILE", help="JSON or YAML that holds any flags; the command line wins."
-    )
+    parser = Parser(f"ernie {command}", usage="%(prog)s [--FLAG VALUE]...", description=summary, allow_abbrev=False)
+    parser.add_argument("--config", metavar="FILE", help="JSON or YAML that holds any flags; the command line wins.")
     for title, members in sections(options):
         group = parser.add_argument_group(title)
         for option in members:
@@ -56,10 +48,7 @@ def parse_flags(
     namespace, unknown = parser.parse_known_args(arguments)
     if unknown:
         name = unknown[0].partition("=")[0]
-        hint = (
-            suggest(name, (f"--{option.name}" for option in fields(options)))
-            or f" See `{parser.prog} --help`."
-        )
+        hint = suggest(name, (f"--{option.name}" for option in fields(options))) or f" See `{parser.prog} --help`."
         raise InputError(f"{name}: no such flag.{hint}")
     given = {name: value for name, value in vars(namespace).items() if value}
     return {**(_read_config(Path(given.pop("config")), options) if "config" in given else {}), **given}

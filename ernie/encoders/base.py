@@ -61,9 +61,7 @@ class Layer(nn.Layer):
     ) -> list[Tensor]:  # for each block [rows, h, widths, d]
         raise NotImplementedError
 
-    def in_blocks(
-        self, project: Dense, hidden: Tensor, memory: Tensor | None, packed: Packed
-    ) -> list[Tensor]:
+    def in_blocks(self, project: Dense, hidden: Tensor, memory: Tensor | None, packed: Packed) -> list[Tensor]:
         """Project memory and segment, and give each block its [rows, h, M + width, d]."""
         config, heads = self.config, self.config.num_attention_heads
         own = packed.split(project(hidden), heads, [block.width for block in packed.blocks])
@@ -101,7 +99,7 @@ class Encoder(nn.Layer):
             arguments = (hidden, old, packed, tables.layers[index], seed)
             hidden = _recomputed(layer, *arguments) if self.recompute else layer(*arguments)
             if packed.next_memory is not None:
-                next_memory.append(self._remember(old, hidden, packed))
+                next_memory.append(self._remember(old, hidden, packed.next_memory))
         return hidden, next_memory or None
 
     def tables(self, vocabulary: Tensor | None = None, seed: Seed = None) -> Tables:
@@ -124,25 +122,19 @@ class Encoder(nn.Layer):
         depth_of: dict[int, int] = {}
         for index, layer in enumerate(self.layers):
             depth_of.update({id(value): count - index for value in layer.parameters()})
-        depth_of.update(
-            {id(table.weight): count + 1 for table in self.children() if isinstance(table, Table)}
-        )
+        depth_of.update({id(table.weight): count + 1 for table in self.children() if isinstance(table, Table)})
         idle = {id(value) for value in self.idle_parameters()}
-        return {
-            name: depth_of.get(id(value), 0)
-            for name, value in self.named_parameters()
-            if id(value) not in idle
-        }
+        return {name: depth_of.get(id(value), 0) for name, value in self.named_parameters() if id(value) not in idle}
 
     def idle_parameters(self) -> list[Tensor]:
         """Those that are kept, but take no part in reading documents."""
         return []
 
-    def _remember(self, old: Tensor | None, hidden: Tensor, packed: Packed) -> Tensor:
+    def _remember(self, old: Tensor | None, hidden: Tensor, index: Tensor) -> Tensor:
         width = self.config.hidden_size
-        old = paddle.zeros([packed.next_memory.shape[0], width], hidden.dtype) if old is None else old
+        old = paddle.zeros([index.shape[0], width], hidden.dtype) if old is None else old
         rows = paddle.concat([old.reshape([-1, width]), hidden.detach()])
-        return paddle.gather(rows, packed.next_memory).reshape([-1, self.config.memory_len, width])
+        return paddle.gather(rows, index).reshape([-1, self.config.memory_len, width])
 
 
 def _recomputed(layer: Layer, hidden: Tensor, *others: object) -> Tensor:

@@ -55,16 +55,11 @@ class ErnieDocLayer(Layer):
         distances, content_bias, position_bias, *task_tables = tables
 
         def queries(bias: Tensor) -> list[Tensor]:
-            return packed.split(
-                add_bias(query, bias) * config.head_size**-0.5, config.num_attention_heads, widths
-            )
+            return packed.split(add_bias(query, bias) * config.head_size**-0.5, config.num_attention_heads, widths)
 
         scores = [
-            paddle.matmul(q, k, transpose_y=True)
-            + self._position_scores(p, distances, block.width, packed.cls_last)
-            for block, q, p, k in zip(
-                packed.blocks, queries(content_bias), queries(position_bias), keys, strict=True
-            )
+            paddle.matmul(q, k, transpose_y=True) + self._position_scores(p, distances, block.width, packed.cls_last)
+            for block, q, p, k in zip(packed.blocks, queries(content_bias), queries(position_bias), keys, strict=True)
         ]
         if task_tables:
             tasks, task_bias = task_tables
@@ -102,9 +97,7 @@ class ErnieDocLayer(Layer):
         text = q[:, :, :-1]
         nearest = zero + self.config.padded_length - (width - 1)  # the row from the last token to [CLS]
         to_cls = distances[:, nearest : nearest + text.shape[2]].flip(1)
-        cls_column = (text * to_cls.unsqueeze(0).astype(q.dtype)) @ paddle.ones(
-            [self.config.head_size, 1], q.dtype
-        )
+        cls_column = (text * to_cls.unsqueeze(0).astype(q.dtype)) @ paddle.ones([self.config.head_size, 1], q.dtype)
         text_rows = paddle.concat([_consecutive_scores(text, distances, zero, keys), cls_column], axis=3)
         return paddle.concat([text_rows, cls_row], axis=2)
 
@@ -154,9 +147,7 @@ class ErnieDoc(Encoder):
         length, heads = config.padded_length, config.num_attention_heads
         # Rows L and up are for earlier keys, nearest first; rows 0 to L - 1 for the query itself and later
         # ones. The one row after those is only ever shifted out of sight.
-        order = np.concatenate(
-            [np.arange(2 * length + config.memory_len - 2, length - 1, -1), np.arange(length + 1)]
-        )
+        order = np.concatenate([np.arange(2 * length + config.memory_len - 2, length - 1, -1), np.arange(length + 1)])
         rows = self.position_norm(self.positions(paddle.to_tensor(order)))
         rows = Dropout(seed)(rows, config.hidden_dropout_prob)
         return [
@@ -170,7 +161,7 @@ class ErnieDoc(Encoder):
 
     def idle_parameters(self) -> list[Tensor]:
         """The task term: with one task id throughout, it is the same for every key and cancels."""
-        parts = [self.tasks, self.task_norm, *(layer.task for layer in self.layers)]
+        parts: list[nn.Layer] = [self.tasks, self.task_norm, *(layer.task for layer in self.layers)]
         return [value for part in parts for value in part.parameters()] + [own.task for own in self._biases()]
 
     def _biases(self) -> list[Biases]:

@@ -103,9 +103,7 @@ def pack(
     token_ids = batch.token_ids[computed]
     return Packed(
         blocks=blocks,
-        token_ids=paddle.to_tensor(
-            token_ids if vocabulary is None else np.searchsorted(vocabulary, token_ids)
-        ),
+        token_ids=paddle.to_tensor(token_ids if vocabulary is None else np.searchsorted(vocabulary, token_ids)),
         type_ids=paddle.to_tensor(batch.type_ids[computed]),
         positions=paddle.to_tensor(positions),
         remembers=batch.memory_rows is not None,

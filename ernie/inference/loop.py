@@ -34,9 +34,7 @@ def answer(blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Sequ
     return [blueprint.task.decode(scored) for scored in score(blueprint, engine, corpus, documents)]
 
 
-def score(
-    blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Sequence[int]
-) -> list[list[Scored]]:
+def score(blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Sequence[int]) -> list[list[Scored]]:
     """For each of the documents, the outputs of its scored segments in order."""
     batcher = blueprint.batcher(corpus, engine.max_tokens, blueprint.reading.eval_all)
     jobs = [partial(_read, engine, batcher, chains) for chains in batcher.chains(documents, engine.workers)]

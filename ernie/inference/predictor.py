@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
 from ernie.inference.loop import Engine, answer
@@ -31,9 +32,7 @@ class Predictor:
         examples = [_example(index, item) for index, item in enumerate(texts)]
         return [found for _, found in self.stream(examples, batch_size)]
 
-    def stream(
-        self, examples: Iterable[Example], batch_size: int | None = None
-    ) -> Iterator[tuple[Example, Answer]]:
+    def stream(self, examples: Iterable[Example], batch_size: int | None = None) -> Iterator[tuple[Example, Answer]]:
         blueprint = self.blueprint
         segmenter = Segmenter(blueprint.reading, blueprint.tokenizer)
         unread = total = 0
@@ -42,9 +41,7 @@ class Predictor:
                 blueprint.task.check(example)
             corpus = Corpus.tokenize(chunk, blueprint.tokenizer)
             unread, total = unread + segmenter.unread(corpus), total + len(corpus.tokens)
-            for example, found in zip(
-                chunk, answer(blueprint, self.engine, corpus, range(len(chunk))), strict=True
-            ):
+            for example, found in zip(chunk, answer(blueprint, self.engine, corpus, range(len(chunk))), strict=True):
                 yield example, {"id": example.id, **found}
         if unread:
             log.warning("%s", segmenter.describe_unread(unread, total))
@@ -60,9 +57,7 @@ def load_predictor(options: LoadOptions) -> Predictor:
     weights = load_weights(options.model, overrides_in(options))
     task = trained_task(weights)
     if task is None:
-        raise InputError(
-            f"{options.model}: these weights have no trained head. Fine-tune them with `ernie train`."
-        )
+        raise InputError(f"{options.model}: these weights have no trained head. Fine-tune them with `ernie train`.")
     network = Network(draw_up(weights, tokenizer_of(weights, options.model), task, options))
     network.load_trained(weights.tensors, options.model)
     return Predictor(network.blueprint, PaddleEngine(network, options.max_batch_tokens))
@@ -70,7 +65,7 @@ def load_predictor(options: LoadOptions) -> Predictor:
 
 def _example(index: int, item: str | Sequence[str]) -> Example:
     place = f"texts[{index}]"
-    texts = list(item) if isinstance(item, list | tuple) and len(item) == 2 else [item]
+    texts: list[Any] = list(item) if isinstance(item, list | tuple) and len(item) == 2 else [item]
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f"{place}: expected a text or a pair of texts, not {type(item).__name__}.")
     if not all(text.strip() for text in texts):

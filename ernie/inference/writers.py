@@ -33,9 +33,7 @@ def write_answers(answers: Iterable[Answer], output: str) -> None:
         _write_lines(answers, sys.stdout)
         return
     suffix = Path(output).suffix.lower()
-    encoding = (
-        "utf-8-sig" if suffix == ".csv" else "utf-8"
-    )  # without the mark, Excel guesses a local code page
+    encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"  # without the mark, Excel guesses a local code page
     with (
         atomic_file(Path(output)) as draft,
         draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
@@ -64,11 +62,7 @@ def _flat(answer: Answer) -> Answer:
     """{"probabilities": {"pos": 0.9}} -> {"probabilities.pos": 0.9}"""
     row: Answer = {}
     for key, value in answer.items():
-        row |= (
-            {f"{key}.{name}": part for name, part in value.items()}
-            if isinstance(value, dict)
-            else {key: value}
-        )
+        row |= {f"{key}.{name}": part for name, part in value.items()} if isinstance(value, dict) else {key: value}
     return row
 
 

@@ -10,9 +10,7 @@ DEFAULT_TASK = Classification.name
 
 def task_named(name: str) -> type[Task]:
     if name not in TASKS:
-        raise InputError(
-            f"--task {name}: no such task. The tasks are {', '.join(TASKS)}.{suggest(name, TASKS)}"
-        )
+        raise InputError(f"--task {name}: no such task. The tasks are {', '.join(TASKS)}.{suggest(name, TASKS)}")
     return TASKS[name]
 
 

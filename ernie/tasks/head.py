@@ -10,9 +10,7 @@ from ernie.encoders.packing import Packed
 class Head(nn.Layer):
     cls_only = False  # it reads nothing but [CLS], so the last layer can skip the other positions
 
-    def forward(
-        self, hidden: Tensor, packed: Packed, dropout: Callable[[Tensor], Tensor]
-    ) -> dict[str, Tensor]:
+    def forward(self, hidden: Tensor, packed: Packed, dropout: Callable[[Tensor], Tensor]) -> dict[str, Tensor]:
         """[T, H] -> named outputs, each with one row per segment."""
         raise NotImplementedError
 

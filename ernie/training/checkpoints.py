@@ -39,9 +39,7 @@ def write_model(folder: Path, network: Network) -> None:
     save_model_folder(folder, blueprint.config, blueprint.tokenizer, network.tensors(), blueprint.settings())
 
 
-def write_checkpoint(
-    folder: Path, network: Network, optimizer_state: dict[str, np.ndarray], state: RunState
-) -> None:
+def write_checkpoint(folder: Path, network: Network, optimizer_state: dict[str, np.ndarray], state: RunState) -> None:
     with atomic_folder(folder) as draft:
         write_model(draft, network)
         write_tensors(draft / OPTIMIZER_FILE, optimizer_state)

@@ -28,9 +28,7 @@ class Dataset:
     text_hashes: np.ndarray  # [documents] uint64
 
     @classmethod
-    def tokenize(
-        cls, name: str, examples: Iterable[Example], tokenizer: Tokenizer, keep_text: bool
-    ) -> "Dataset":
+    def tokenize(cls, name: str, examples: Iterable[Example], tokenizer: Tokenizer, keep_text: bool) -> "Dataset":
         """Without `keep_text` the examples' texts are emptied, so that a large file is never held whole."""
         kept: list[Example] = []
         hashes = bytearray()

@@ -31,9 +31,7 @@ def evaluate(network: Network, dataset: Dataset, world: World, max_tokens: int |
     found: list[Answer] | str
     try:
         chunks = epoch_steps(lengths[mine], CHUNK_TOKENS, None, 0, in_tokens=True)
-        found = [
-            one for chunk in chunks for one in answer(blueprint, engine, dataset.corpus, mine[chunk].tolist())
-        ]
+        found = [one for chunk in chunks for one in answer(blueprint, engine, dataset.corpus, mine[chunk].tolist())]
     except NotFinite as error:  # the other ranks are waiting, and must stop too
         found = str(error)
 

@@ -28,9 +28,7 @@ class _Step:
 
 
 class Gradients:
-    def __init__(
-        self, network: Network, batcher: Batcher, targets: Sequence[Any], precision: Precision
-    ) -> None:
+    def __init__(self, network: Network, batcher: Batcher, targets: Sequence[Any], precision: Precision) -> None:
         self._batcher, self._targets, self._precision = batcher, targets, precision
         workers = worker_count(network.blueprint.config, network.on_cpu)
         self._networks = [network, *(network.twin() for _ in range(workers - 1))]
@@ -68,9 +66,7 @@ class Gradients:
         )
         return sum(loss.item() for loss, _ in results)
 
-    def _read(
-        self, network: Network, chains: list[Chain], step: _Step, seed: tuple[int, ...]
-    ) -> tuple[Tensor, Tables]:
+    def _read(self, network: Network, chains: list[Chain], step: _Step, seed: tuple[int, ...]) -> tuple[Tensor, Tables]:
         tables = Tables(_leaf(step.tables.words), [tuple(map(_leaf, layer)) for layer in step.tables.layers])
         total = paddle.zeros([])  # stays on the device, so that no batch waits for the one before
         for place, chain in enumerate(chains):

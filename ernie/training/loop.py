@@ -61,9 +61,7 @@ def global_batch(options: TrainOptions, world: World) -> int:
 
 
 class Trainer:
-    def __init__(
-        self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision
-    ) -> None:
+    def __init__(self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision) -> None:
         options, network, blueprint = run.options, run.network, run.network.blueprint
         self.run, self.dev, self.state, self.precision = run, dev, state, precision
         self.best: Evaluation | None = None  # of best/, if this process wrote it
@@ -116,9 +114,7 @@ class Trainer:
                 if stopping or saving or state.step % options.save_steps == 0 or self._finished():
                     self._save()
                 if stopping:
-                    message = (
-                        f"Stopped at step {state.step} and saved. Run the same command again to continue."
-                    )
+                    message = f"Stopped at step {state.step} and saved. Run the same command again to continue."
                     raise Interrupted(message, max(run.world.gather(request.signal_number)))
         run.save_model(run.folder.last)
         if state.best_step is None:
@@ -195,8 +191,6 @@ class Trainer:
     def _save(self) -> None:
         run, optimizer_state = self.run, self.optimizer.state()
         keep = run.options.keep_checkpoints
-        run.world.from_leader(
-            lambda: run.folder.save_checkpoint(run.network, optimizer_state, self.state, keep)
-        )
+        run.world.from_leader(lambda: run.folder.save_checkpoint(run.network, optimizer_state, self.state, keep))
         run.journal.note("checkpoint", self.state.step)
         self._saved_at = time.monotonic()

@@ -15,9 +15,7 @@ from reader.plan import balance
 STATE = ("moment1", "moment2", "beta1_pow_acc", "beta2_pow_acc")  # Paddle's names for Adam's four values
 
 
-def rate_ratios(
-    network: Network, layer_decay: float, head_ratio: float, fresh: list[str]
-) -> dict[str, float]:
+def rate_ratios(network: Network, layer_decay: float, head_ratio: float, fresh: list[str]) -> dict[str, float]:
     """Each trained parameter's rate, relative to the schedule's."""
     ratios = {f"encoder.{name}": layer_decay**depth for name, depth in network.encoder.depths().items()}
     for name, _ in network.head.named_parameters(prefix="head"):
@@ -75,9 +73,7 @@ class Optimizer:
         """Update at `rate`, unless the gradient is not finite; `grad_norm` tells."""
         gradients = [value.grad for value in self._parameter_list]
         rows = [gradient.reshape([1, -1]) for gradient in gradients]
-        self.grad_norm = math.sqrt(
-            paddle.add_n([paddle.matmul(row, row, transpose_y=True) for row in rows]).item()
-        )
+        self.grad_norm = math.sqrt(paddle.add_n([paddle.matmul(row, row, transpose_y=True) for row in rows]).item())
         if not math.isfinite(self.grad_norm):
             return
         if 0 < self._max_grad_norm < self.grad_norm:
@@ -121,15 +117,10 @@ class Optimizer:
             )
 
     def _held_state(self) -> dict[str, Tensor]:
-        held = {}
+        held: dict[str, Tensor] = {}
         for _, names, adam in self._groups:
             state = adam.state_dict() or adam._accumulators_holder  # a restored state waits there for a step
-            held |= {
-                f"{name}.{part}": state[self._paddle_key(name, part)]
-                for name in names
-                for part in STATE
-                if state
-            }
+            held |= {f"{name}.{part}": state[self._paddle_key(name, part)] for name in names for part in STATE if state}
         return held
 
     def _blank_state(self) -> Iterator[tuple[str, str, Tensor]]:

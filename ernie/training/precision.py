@@ -75,6 +75,4 @@ class Precision:
     def restore(self, saved: dict[str, float]) -> None:
         if self._scaler and saved:
             counts = {"incr_count": saved["good_steps"], "decr_count": saved["overflows"]}
-            self._scaler.load_state_dict(
-                {**self._scaler.state_dict(), **counts, "scale": [saved["loss_scale"]]}
-            )
+            self._scaler.load_state_dict({**self._scaler.state_dict(), **counts, "scale": [saved["loss_scale"]]})

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,30 +32,27 @@ class Prepared:
 
 def settle(options: TrainOptions) -> TrainOptions:
     """Refuse flags that contradict each other, name those that do nothing, and drop the files not asked for."""
+    changes: dict[str, Any] = {"model": options.model or options.init_pretraining_params}
     for stage, switch in STAGES.items():
         path, wanted = getattr(options, f"{stage}_set"), getattr(options, switch)
         if wanted and not path:
             raise InputError(f"--{switch} true needs a file. Give --{stage}_set, or --{switch} false.")
         if wanted is False:
-            options = replace(options, **{f"{stage}_set": None})
+            changes[f"{stage}_set"] = None
         elif path and not Path(path).exists():
             raise InputError(f"--{stage}_set {path}: no such file. Check the path.")
+    if options.init_pretraining_params not in (None, changes["model"]):
+        raise InputError("--model and --init_pretraining_params are two names for one flag. Give only one.")
+    if options.fast_dev_run:
+        changes |= {name: min(getattr(options, name) or most, most) for name, most in FAST_DEV_RUN.items()}
+    options = replace(options, **changes)
     if not (options.train_set or options.dev_set or options.test_set):
         raise InputError("There is nothing to do. Give --train_set, --dev_set or --test_set.")
-    if options.model and options.init_pretraining_params not in (None, options.model):
-        raise InputError("--model and --init_pretraining_params are two names for one flag. Give only one.")
     if options.early_stopping_patience and not options.dev_set:
         raise InputError("--early_stopping_patience needs dev scores. Give --dev_set.")
-    if idle := [
-        f"--{option.name}" for option in fields(IdleOptions) if getattr(options, option.name) is not None
-    ]:
+    if idle := [f"--{option.name}" for option in fields(IdleOptions) if getattr(options, option.name) is not None]:
         log.info("These flags have no effect: %s.", ", ".join(idle))
-    if options.fast_dev_run:
-        options = replace(
-            options,
-            **{name: min(getattr(options, name) or most, most) for name, most in FAST_DEV_RUN.items()},
-        )
-    return replace(options, model=options.model or options.init_pretraining_params)
+    return options
 
 
 def prepare(options: TrainOptions) -> Prepared:
@@ -107,13 +105,11 @@ def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
 
 
 def _learn_vocabulary(examples: Iterator[Example], weights: Weights, options: TrainOptions) -> Tokenizer:
-    kinds = {None: FullTokenizer, "FullTokenizer": FullTokenizer, "CharTokenizer": CharTokenizer}
-    if options.tokenizer not in kinds:
+    if options.tokenizer not in (None, "FullTokenizer", "CharTokenizer"):
         raise InputError(f"--tokenizer {options.tokenizer} needs its vocabulary. Give --vocab_path.")
     texts = (text for example in examples for text in (example.text, example.text_b) if text)
-    tokenizer = kinds[options.tokenizer].from_texts(
-        texts, vocab_size=weights.config.vocab_size, do_lower_case=options.do_lower_case is not False
-    )
+    learn = CharTokenizer.from_texts if options.tokenizer == "CharTokenizer" else FullTokenizer.from_texts
+    tokenizer = learn(texts, vocab_size=weights.config.vocab_size, do_lower_case=options.do_lower_case is not False)
     log.info(
         "No --vocab_path was given, so a vocabulary of %d was made from the training texts.",
         tokenizer.vocab_size,

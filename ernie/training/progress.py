@@ -47,9 +47,7 @@ class Progress:
         )
         self._reset()
 
-    def advance(
-        self, step: int, loss: float, documents: int, tokens: int, seconds: float, **values: float
-    ) -> None:
+    def advance(self, step: int, loss: float, documents: int, tokens: int, seconds: float, **values: float) -> None:
         """`step` counts from 1; `loss` is the sum over its documents."""
         self._loss += loss
         self._documents += documents

@@ -25,17 +25,13 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
     """Contents rather than paths, and the global batch rather than its split among ranks."""
     blueprint = prepared.blueprint
     identity = {
-        f"--{option.name}": getattr(options, option.name)
-        for option in fields(options)
-        if "setting" in option.metadata
+        f"--{option.name}": getattr(options, option.name) for option in fields(options) if "setting" in option.metadata
     }
     identity |= asdict(blueprint.config) | asdict(blueprint.reading)
     identity |= {f"the task's {name}": value for name, value in blueprint.task.settings().items()}
     for stage in ("train", "dev", "test"):
         dataset = prepared.datasets.get(stage)
-        identity[f"the {stage} set"] = (
-            f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
-        )
+        identity[f"the {stage} set"] = f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
     identity["the global batch"] = global_batch
     identity["the tokenizer"] = blueprint.tokenizer.fingerprint[:16]
     identity[STARTING_WEIGHTS] = _fingerprint(prepared.tensors)

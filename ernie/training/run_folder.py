@@ -52,9 +52,7 @@ class RunFolder:
         if overwrite or not holds_work:
             self._clear(keep_events=not overwrite and record.get("identity") == identity)
         elif not record:
-            raise InputError(
-                f"{self.path}: holds models, but no run.json that tells their settings. {AFRESH}"
-            )
+            raise InputError(f"{self.path}: holds models, but no run.json that tells their settings. {AFRESH}")
         elif changes := differences(record["identity"], identity):
             raise InputError(f"{self.path}: holds a run with other settings or data: {changes}. {AFRESH}")
         elif record["finished"] and self.metrics.exists() and self.best.exists() and self.last.exists():
@@ -129,9 +127,7 @@ class RunFolder:
             return {}
 
     def _write_record(self, identity: dict[str, Any], finished: bool) -> None:
-        self._write_json(
-            self._record, {"format_version": FORMAT_VERSION, "finished": finished, "identity": identity}
-        )
+        self._write_json(self._record, {"format_version": FORMAT_VERSION, "finished": finished, "identity": identity})
 
     def _write_json(self, path: Path, content: dict[str, Any]) -> None:
         with self.writing(path), atomic_file(path) as draft:

@@ -55,9 +55,7 @@ def _fine_tune(
     identities = world.gather(identity)
     for rank, theirs in enumerate(identities):
         if changes := differences(identities[0], theirs):
-            raise InputError(
-                f"Rank {rank} differs from rank 0: {changes}. Give every node the same flags and files."
-            )
+            raise InputError(f"Rank {rank} differs from rank 0: {changes}. Give every node the same flags and files.")
     network, fresh = _build_network(prepared, options)
     start = world.from_leader(lambda: find_start(folder, options, identity))
     if "metrics" in start:
@@ -123,9 +121,7 @@ def _describe(run: Run, trainer: Trainer) -> None:
     log.info(
         "Reading segments of up to %d positions, %s, with %s.",
         reading.max_seq_len,
-        f"{min(reading.doc_stride, reading.max_seq_len - 2)} tokens apart"
-        if reading.doc_stride
-        else "without overlap",
+        f"{min(reading.doc_stride, reading.max_seq_len - 2)} tokens apart" if reading.doc_stride else "without overlap",
         f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
     )
     log.info(
@@ -140,7 +136,7 @@ def _describe(run: Run, trainer: Trainer) -> None:
 
 def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, Evaluation]) -> Metrics:
     """Score the network on dev and test, and write its answers."""
-    metrics = {}
+    metrics: Metrics = {}
     for stage in ("dev", "test"):
         if stage in datasets:
             evaluation = known.get(stage) or run.evaluate(datasets[stage])

@@ -11,9 +11,7 @@ from ernie.weights.records import Tensors
 from tokenization.errors import InputError
 
 
-def check_shapes(
-    tensors: Tensors, shapes: Mapping[str, Shape], place: Path, foreign_names: Mapping[str, str]
-) -> None:
+def check_shapes(tensors: Tensors, shapes: Mapping[str, Shape], place: Path, foreign_names: Mapping[str, str]) -> None:
     if missing := shapes.keys() - tensors.keys():
         raise InputError(
             f"{place}: the weights lack {listing(missing)}. Copy or download all of them again, "
@@ -27,9 +25,7 @@ def check_shapes(
             )
 
 
-def check_foreign(
-    tensors: Tensors, config: EncoderConfig, place: Path, foreign_names: Mapping[str, str]
-) -> None:
+def check_foreign(tensors: Tensors, config: EncoderConfig, place: Path, foreign_names: Mapping[str, str]) -> None:
     """The encoder is there, whole and with nothing extra, and so is each head that is there at all."""
     shapes = encoder_shapes(config) | _head_shapes(tensors, config)
     check_shapes(tensors, shapes, place, foreign_names)

@@ -135,9 +135,7 @@ def _foreign_values(raw: Json, path: Path) -> Json:
         )
     for key, supported in _FIXED_OPTIONS.items():
         if raw.get(key, supported) != supported:
-            raise InputError(
-                f"{path}: {key} {raw[key]!r} is not supported. Choose a model that has {supported!r}."
-            )
+            raise InputError(f"{path}: {key} {raw[key]!r} is not supported. Choose a model that has {supported!r}.")
     _require(raw, (*_SIZES, "memory_len") if model_type == "ernie_doc" else _SIZES, path)
     copied = (*_SIZES, *_DROPOUTS, "intermediate_size", "layer_norm_eps", "initializer_range", "memory_len")
     values = {key: raw[key] for key in copied if key in raw}

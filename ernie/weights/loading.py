@@ -65,9 +65,7 @@ def _load_foreign(source: str | Path, path: Path, own_folders: list[Path], overr
     if own_config:
         fitting.check_given_config(read_config(own_config), source, overrides)
     given_config = find_config(overrides.ernie_config_path) if overrides.ernie_config_path else None
-    config_path = (
-        own_config or given_config or next((folder / "ernie_config.json" for folder in nearby), None)
-    )
+    config_path = own_config or given_config or next((folder / "ernie_config.json" for folder in nearby), None)
     raw_config = flatten(read_json(config_path)) if config_path else {}
 
     tensors, renaming = _READERS[layout](path, raw_config)
@@ -104,9 +102,7 @@ def _own_folders(path: Path, root: Path) -> list[Path]:
 def _folder_around_archive(source: str | Path) -> list[Path]:
     """Files beside an archive may belong to another model, so they come after the flags."""
     path = local_path(source)
-    return (
-        [path.parent] if path and is_archive(path) and (path.parent / "ernie_config.json").is_file() else []
-    )
+    return [path.parent] if path and is_archive(path) and (path.parent / "ernie_config.json").is_file() else []
 
 
 def _supplied_tokenizer(folders: list[Path], overrides: Overrides, config: EncoderConfig) -> Tokenizer | None:

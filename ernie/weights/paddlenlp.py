@@ -20,9 +20,7 @@ _MODULES = {
     rf"{_EMBEDDINGS}(?:norms\.0|layer_norm)": "encoder.embedding_norm",
     rf"{_EMBEDDINGS}norms\.1": "encoder.position_norm",
     rf"{_EMBEDDINGS}norms\.2": "encoder.task_norm",
-    **{
-        rf"{_LAYER}(?:self_)?attn\.{x}_proj": rf"encoder.layers.\1.{ours}" for x, ours in _PROJECTIONS.items()
-    },
+    **{rf"{_LAYER}(?:self_)?attn\.{x}_proj": rf"encoder.layers.\1.{ours}" for x, ours in _PROJECTIONS.items()},
     rf"{_LAYER}(?:ffn\.)?linear1": r"encoder.layers.\1.expand",
     rf"{_LAYER}(?:ffn\.)?linear2": r"encoder.layers.\1.contract",
     rf"{_LAYER}norm1": r"encoder.layers.\1.attention_norm",

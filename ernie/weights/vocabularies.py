@@ -45,8 +45,7 @@ def check_flags_agree(own: Tokenizer, place: Path, overrides: Overrides) -> None
     kind = getattr(own, "closest_name", type(own).__name__)
     if overrides.tokenizer and overrides.tokenizer != kind:
         raise InputError(
-            f"--tokenizer {overrides.tokenizer}: {place} brings its own tokenizer, a {kind}. "
-            "Leave the flag out."
+            f"--tokenizer {overrides.tokenizer}: {place} brings its own tokenizer, a {kind}. Leave the flag out."
         )
     lowers_case = own.tokenize("The Word") == own.tokenize("the word")
     if overrides.do_lower_case not in (None, lowers_case) and kind != "BPETokenizer":

@@ -65,9 +65,7 @@ def count_familiar(requested: Iterable[str], cells: Sequence[str]) -> int:
     return len(keys & _KNOWN.union(map(_key, requested)) - {""})
 
 
-def choose_columns(
-    where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None
-) -> Columns:
+def choose_columns(where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None) -> Columns:
     """`requested` maps a field of `Columns` to the name that the user gave for it."""
     header = _Header(where, names)
     for role, name in requested.items():
@@ -109,9 +107,7 @@ class _Header:
             )
         for other, index in self.chosen.items():
             if index in matches and "id" not in (role, other):
-                raise InputError(
-                    f"--{other}_column and --{role}_column both name {name!r}. Change one of them."
-                )
+                raise InputError(f"--{other}_column and --{role}_column both name {name!r}. Change one of them.")
         self._take(role, matches)
 
     def take_pair(self) -> None:
@@ -157,8 +153,6 @@ class _Header:
         if len(matches) > 1:
             names = [self.names[index] for index in matches]
             remedy = f"Choose one with --{role}_column" if len(set(names)) > 1 else "Rename all but one"
-            raise InputError(
-                f"{self.where}: the {role} could be any of the columns {listing(names)}. {remedy}."
-            )
+            raise InputError(f"{self.where}: the {role} could be any of the columns {listing(names)}. {remedy}.")
         if matches:
             self.chosen[role] = matches[0]

@@ -56,8 +56,7 @@ def settle_encoding(path: Path, requested: str | None) -> Encoding:
     start = max(0, next((found.start() for found in _NOT_ASCII.finditer(text)), 0) - 15)
     return Encoding(
         name,
-        f"{path} is not UTF-8 and is read as {name}: {excerpt(text[start:])}. "
-        "If that looks wrong, give --encoding.",
+        f"{path} is not UTF-8 and is read as {name}: {excerpt(text[start:])}. If that looks wrong, give --encoding.",
     )
 
 

@@ -66,9 +66,7 @@ def _open(path: Path, score: HeaderScore, requested: str | None) -> AbstractCont
         logger.warning("%s", encoding.doubt)
     with open_text(path, encoding.name) as text:
         is_json = suffix_of(path) in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text.read(4096))
-    return nullcontext(
-        read_json(path, encoding.name) if is_json else read_delimited(path, encoding.name, score)
-    )
+    return nullcontext(read_json(path, encoding.name) if is_json else read_delimited(path, encoding.name, score))
 
 
 def _require_file(path: Path) -> None:

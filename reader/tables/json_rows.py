@@ -40,9 +40,7 @@ def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]
 
 
 # Numbers stay as they were typed, so that an id of 1.10 or of thirty digits is not rounded.
-_DECODER = json.JSONDecoder(
-    parse_float=str, parse_int=str, object_pairs_hook=_without_repeated_keys, strict=False
-)
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeated_keys, strict=False)
 
 
 def read_json(path: Path, encoding: str) -> Table:

@@ -168,9 +168,7 @@ def test_damage_is_named(read, content, name, message):
 
 
 def test_json_lines_on_standard_input(monkeypatch):
-    monkeypatch.setattr(
-        sys, "stdin", io.TextIOWrapper(io.BytesIO('\ufeff{"text": "文"}\n'.encode()), "ascii")
-    )
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO('\ufeff{"text": "文"}\n'.encode()), "ascii"))
     assert [record.text for record in read_records("-", labelled=False)] == ["文"]
     assert not sys.stdin.closed
 
@@ -192,9 +190,7 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_formatted_ids(tmp_path, caplo
 
 def test_parquet(tmp_path):
     pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    parquet.write_table(
-        pyarrow.table({"id": [5, 6], "text": ["a", "b"], "label": [1.0, 0.0]}), tmp_path / "a"
-    )
+    parquet.write_table(pyarrow.table({"id": [5, 6], "text": ["a", "b"], "label": [1.0, 0.0]}), tmp_path / "a")
     assert list(read_records(tmp_path / "a")) == [("5", "a", None, "1", 1), ("6", "b", None, "0", 2)]
 
 

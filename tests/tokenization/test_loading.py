@@ -111,9 +111,7 @@ def test_bpe_falls_back_to_the_configs_folder(saved, tmp_path, monkeypatch):
 def test_sentencepiece_model_alone_keeps_its_ids(saved):
     model = saved / "sentencepiece/pieces.json.model"
     expected = sentencepiece.SentencePieceProcessor(model_file=str(model)).encode("The film starts")
-    assert (
-        SentencepieceTokenizer(model, do_lower_case=False).encode("The film starts").ids.tolist() == expected
-    )
+    assert SentencepieceTokenizer(model, do_lower_case=False).encode("The film starts").ids.tolist() == expected
 
 
 def test_tokenizer_json_neither_truncates_nor_pads(saved, tmp_path):

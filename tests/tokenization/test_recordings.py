@@ -55,9 +55,7 @@ def test_sentence_starts_agree_with_punkt(shared_folder):
     with (shared_folder / "data/imdb/train.txt").open(encoding="utf-8", newline="\n") as rows:
         texts = [" ".join(row.split("\t")[3].split()) for row in islice(rows, 1, len(punkt) + 1)]
     expected = {(row, start) for row, starts in enumerate(punkt) for start in starts}
-    found = {
-        (row, m.end()) for row, text in enumerate(texts) for m in re.finditer("\n", mark_sentences(text))
-    }
+    found = {(row, m.end()) for row, text in enumerate(texts) for m in re.finditer("\n", mark_sentences(text))}
     assert 2 * len(found & expected) / (len(found) + len(expected)) >= 0.99
 
 

@@ -89,9 +89,7 @@ def test_a_changed_archive_is_unpacked_again(tmp_path):
         assert (unpack(tmp_path / "model.zip") / "note").read_text() == text
 
 
-@pytest.mark.parametrize(
-    "source", ["output/bset", "output/imdb/best", "./model", "model.tar.gz", "x.pdparams"]
-)
+@pytest.mark.parametrize("source", ["output/bset", "output/imdb/best", "./model", "model.tar.gz", "x.pdparams"])
 def test_a_mistyped_path_is_not_looked_up_on_the_hub(source, tmp_path, monkeypatch):
     (tmp_path / "output/best").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)

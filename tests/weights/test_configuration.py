@@ -88,9 +88,7 @@ def test_flags_supply_what_the_weights_lack(bare, static, changed_config):
 def test_flags_that_agree_with_the_weights_pass(static, huggingface, caplog):
     load_weights(static, Overrides(static / "ernie_config.json", static / "vocab.txt", "FullTokenizer"))
     bert = huggingface / "bert"
-    load_weights(
-        bert, Overrides(bert / "config.json", bert / "vocab.txt", "FullTokenizer", True, False, False)
-    )
+    load_weights(bert, Overrides(bert / "config.json", bert / "vocab.txt", "FullTokenizer", True, False, False))
     assert not caplog.text
 
 

@@ -44,9 +44,7 @@ def forward(weights, ids):
 def altered_bert(huggingface, copy):
     def alter(tensors=(), **settings):
         folder = copy(huggingface / "bert")
-        write_tensors(
-            folder / "model.safetensors", read_tensors(folder / "model.safetensors") | dict(tensors)
-        )
+        write_tensors(folder / "model.safetensors", read_tensors(folder / "model.safetensors") | dict(tensors))
         config = json.loads((folder / "config.json").read_text())
         (folder / "config.json").write_text(json.dumps(config | settings))
         return folder

@@ -20,9 +20,7 @@ class ClassifierHead(Head):
             self.pooler = Dense(config.hidden_size, config.hidden_size)
         self.classifier = Dense(config.hidden_size, labels)
 
-    def forward(
-        self, hidden: Tensor, packed: Packed, dropout: Callable[[Tensor], Tensor]
-    ) -> dict[str, Tensor]:
+    def forward(self, hidden: Tensor, packed: Packed, dropout: Callable[[Tensor], Tensor]) -> dict[str, Tensor]:
         if self.cls_only:
             feature = paddle.tanh(self.pooler(paddle.gather(hidden, packed.cls_index)))
         else:

@@ -56,7 +56,8 @@ class Classification(Task):
     def check(self, example: Example) -> None:
         if self.pairs and example.text_b is None:
             raise InputError(
-                f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the second with --text_b_column."
+                f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the "
+                "second with --text_b_column."
             )
         if self.pairs is False and example.text_b is not None:
             raise InputError(
@@ -89,9 +90,7 @@ class Classification(Task):
         }
         if len(self.labels) == 2:  # of the second label
             scores["f1"] = f1_score(targets, predicted, zero_division=0)
-        chances = [
-            answer["probabilities"][self.labels[gold]] for gold, answer in zip(targets, answers, strict=True)
-        ]
+        chances = [answer["probabilities"][self.labels[gold]] for gold, answer in zip(targets, answers, strict=True)]
         scores["loss"] = -np.log(np.maximum(chances, 1e-12)).mean()
         return {name: float(score) for name, score in scores.items()}
 
