@@ -13,7 +13,7 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = 1, -1, -4, -8  # glibc's malloc.h
 
 
 def cpu_threads() -> int:
@@ -85,6 +85,7 @@ def _keep_freed_memory() -> None:
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if mallopt and not any(name.startswith("MALLOC_") for name in os.environ):
         mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_MXFAST, 0)  # small freed chunks would keep their large neighbours from merging
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         mallopt(_M_ARENA_MAX, 1)  # the arenas of other threads return memory whatever the threshold
 

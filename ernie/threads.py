@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 4  # each holds a copy of the gradients
 MIN_WIDTH = 128  # a narrower model spends its time in Python, where threads only queue
-CPU_BATCH_TOKENS = 1024  # enough for full-speed matrix products, and small enough to stay in the cache
+CPU_BATCH_TOKENS = 512  # enough for full-speed matrix products, and small enough to stay in the cache
 
 
 def worker_count(config: EncoderConfig, on_cpu: bool) -> int:

@@ -5,7 +5,7 @@ batch at a time, however long the documents are.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,11 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ernie.encoders.base import Tables
+from ernie.encoders.base import Memory, Tables
 from ernie.network import Network
 from ernie.threads import side_by_side, worker_count
 from ernie.training.precision import Precision
-from reader.batches import Batcher, Chain
+from reader.batches import Batcher, Chain, SegmentBatch
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,24 @@ class Gradients:
         for place, chain in enumerate(chains):
             memory = None
             for number, batch in enumerate(self._batcher.batches(chain)):
-                scored = bool(batch.weights.any())  # a first reading only fills the memory
-                with paddle.set_grad_enabled(scored), self._precision.autocast():
-                    outputs, memory = network(batch, memory, tables, (*seed, place, number), step.vocabulary)
-                if scored:
-                    targets = network.blueprint.task.batch_targets(self._targets, batch)
-                    losses = network.head.loss(
-                        outputs, {name: paddle.to_tensor(array) for name, array in targets.items()}
-                    )
-                    loss = (losses * paddle.to_tensor(batch.weights)).sum()
-                    self._precision.scale(loss * step.loss_factor).backward()
-                    total += loss.detach()
+                loss, memory = self._learn(network, batch, memory, replace(step, tables=tables), (*seed, place, number))
+                total += loss
         return total, tables
+
+    def _learn(
+        self, network: Network, batch: SegmentBatch, memory: Memory | None, step: _Step, seed: tuple[int, ...]
+    ) -> tuple[Tensor | float, Memory | None]:
+        """Forward and backward on one batch. Its graph dies with this call, before the next one is built."""
+        scored = bool(batch.weights.any())  # a first reading only fills the memory
+        with paddle.set_grad_enabled(scored), self._precision.autocast():
+            outputs, memory = network(batch, memory, step.tables, seed, step.vocabulary)
+        if not scored:
+            return 0.0, memory
+        targets = network.blueprint.task.batch_targets(self._targets, batch)
+        losses = network.head.loss(outputs, {name: paddle.to_tensor(array) for name, array in targets.items()})
+        loss = (losses * paddle.to_tensor(batch.weights)).sum()
+        self._precision.scale(loss * step.loss_factor).backward()
+        return loss.detach(), memory
 
 
 @paddle.no_grad()
