@@ -79,11 +79,12 @@ choose_model() {
   [ -z "$MODEL" ] || MODEL_FLAGS=(--model "$MODEL")
 }
 
-# train SCRIPT FLAGS...
+# train SCRIPT FLAGS...: one process per GPU.
 train() {
-  local script=$ROOT/$1
+  local script=$ROOT/$1 launcher=()
   shift
   echo "Weights: ${MODEL:-none could be fetched, so the tiny configuration starts from RANDOM WEIGHTS}" >&2
   echo "Device:  $([ "$GPUS" -gt 0 ] && echo "$GPUS GPU(s)" || echo CPU)" >&2
-  exec "$PYTHON" "$script" ${MODEL_FLAGS[@]+"${MODEL_FLAGS[@]}"} "$@"
+  [ "$GPUS" -le 1 ] || launcher=("$ROOT/lanch.py" --nproc_per_node "$GPUS")
+  exec "$PYTHON" ${launcher[@]+"${launcher[@]}"} "$script" ${MODEL_FLAGS[@]+"${MODEL_FLAGS[@]}"} "$@"
 }

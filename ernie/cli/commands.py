@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import ernie
+from ernie import launch
 from ernie.cli.flags import parse_flags
 from ernie.logs import show_progress
 from ernie.options import EvalOptions, Options, PredictOptions, TrainOptions
@@ -26,6 +27,8 @@ COMMANDS = {
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
 }
+# `launch` takes another program's command line and returns that program's status, so it is no Command.
+SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"launch": launch.SUMMARY}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -51,8 +54,10 @@ def _dispatch(name: str = "--help", *arguments: str) -> int:
     if name in ("-h", "--help", "--version"):
         print(ernie.__version__ if name == "--version" else _overview())
         return 0
+    if name == "launch":
+        return launch.launch(arguments)
     if name not in COMMANDS:
-        raise InputError(f"{name}: no such command. The commands are {', '.join(COMMANDS)}.{suggest(name, COMMANDS)}")
+        raise InputError(f"{name}: no such command. The commands are {', '.join(SUMMARIES)}.{suggest(name, SUMMARIES)}")
     command = COMMANDS[name]
     result = command.call(**parse_flags(name, command.summary, command.options, arguments))
     if result is not None:
@@ -61,7 +66,7 @@ def _dispatch(name: str = "--help", *arguments: str) -> int:
 
 
 def _overview() -> str:
-    lines = [f"  {name:<9}{command.summary}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:<9}{summary}" for name, summary in SUMMARIES.items()]
     return "\n".join(
         [
             "usage: ernie COMMAND [--FLAG VALUE]...",

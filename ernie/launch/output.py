@@ -1,0 +1,67 @@
+"""Copies a worker's output to its log and perhaps the terminal, and remembers how it ended."""
+
+import os
+import select
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from tokenization.errors import InputError
+
+STDOUT, STDERR = 1, 2
+TAIL_BYTES = 1 << 14
+PIPE_BYTES = 1 << 20  # more than a pipe holds
+
+
+class Output:
+    """Each stream has its own thread, so a terminal that takes no more cannot hold up the supervisor."""
+
+    def __init__(self, log_path: Path, on_terminal: bool) -> None:
+        self.log_path, self.on_terminal = log_path, on_terminal
+        try:
+            log_path.parent.mkdir(parents=True, exist_ok=True)
+            self._log = log_path.open("ab", buffering=0)
+        except OSError as error:
+            raise InputError(f"--split_log_path {log_path.parent}: {error.strerror}. Choose another folder.") from None
+        self._tails = {STDOUT: b"", STDERR: b""}
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def follow(self, pipe: IO[bytes], stream: int) -> None:
+        self._threads.append(threading.Thread(target=self._copy, args=(pipe, stream), daemon=True))
+        self._threads[-1].start()
+
+    def close(self) -> None:
+        """Call it once the worker has ended."""
+        self._closing.set()
+        for thread in self._threads:
+            thread.join()
+        self._log.close()
+
+    def last_lines(self, stream: int) -> list[str]:
+        return [line for line in self._tails[stream].decode(errors="replace").splitlines() if line.strip()]
+
+    def _copy(self, pipe: IO[bytes], stream: int) -> None:
+        readable = select.poll()
+        readable.register(pipe, select.POLLIN)
+        with pipe:
+            last_round = False
+            while not last_round:  # not until the pipe's end: a daemon that the worker started may keep it open
+                last_round = self._closing.is_set()
+                if readable.poll(0 if last_round else 200):
+                    if not (data := os.read(pipe.fileno(), PIPE_BYTES)):
+                        return
+                    self._tails[stream] = (self._tails[stream] + data)[-TAIL_BYTES:]
+                    _write(self._log.fileno(), data)
+                    if self.on_terminal:
+                        _write(stream, data)
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    with suppress(OSError):  # neither a full disk nor a closed terminal is worth a training run
+        while data:
+            try:
+                data = data[os.write(descriptor, data) :]
+            except BlockingIOError:
+                select.select([], [descriptor], [])
