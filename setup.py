@@ -5,7 +5,8 @@ from setuptools import find_packages, setup
 ONNX = ["onnxruntime>=1.17"]
 SERVE = ["fastapi>=0.110", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
-CHECKS = ["pytest>=8", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "import-linter"]
+TEST = ["pytest>=8", "pytest-xdist", "hypothesis"]
+CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter"]
 
 setup(
     name="ernie-finetune",
@@ -40,6 +41,7 @@ setup(
         "onnx": ONNX,
         "serve": SERVE,
         "tables": TABLES,
-        "dev": [*ONNX, *SERVE, *TABLES, *CHECKS],
+        "test": TEST,
+        "dev": [*ONNX, *SERVE, *TABLES, *TEST, *CHECKS],
     },
 )

@@ -61,8 +61,7 @@ def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Exa
     if options.input != "-" and not Path(options.input).exists():
         raise InputError(f"--input {options.input}: no such file. Check the path.")
     predictor = load_predictor(options)
-    task = predictor.blueprint.task
-    return predictor, task.read(options.input, options.read_options, labelled, options.max_eval_examples)
+    return predictor, predictor.read(options.input, options.read_options, labelled, options.max_eval_examples)
 
 
 def _answers(

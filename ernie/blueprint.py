@@ -24,10 +24,11 @@ class Blueprint:
     tokenizer: Tokenizer
     reading: Reading
     task: Task
+    columns: dict[str, str]  # those that training was told to use, by flag name
 
     def settings(self) -> dict[str, Any]:
         """What a model folder stores beside the encoder's configuration."""
-        return {"task": self.task.settings(), "reading": asdict(self.reading)}
+        return {"task": self.task.settings(), "reading": asdict(self.reading), "columns": self.columns}
 
     def batcher(self, corpus: Corpus, max_tokens: int, score_first_reading: bool) -> Batcher:
         segmenter = Segmenter(self.reading, self.tokenizer)
@@ -52,7 +53,7 @@ def trained_task(weights: Weights) -> Task | None:
         settings = dict(weights.settings["task"])
         Reading(**weights.settings["reading"])
         return task_named(settings.pop("name"))(**settings)
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The model's config.json is damaged ({error}). Copy the model folder again.") from None
 
 
@@ -70,11 +71,12 @@ def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOp
 
     names = ("max_seq_len", "doc_stride", "max_segments", "repeat_input", "eval_all")
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    if options.max_segments == 0:
+        given["max_segments"] = None
     reading = replace(reading, **given, cls_last=task.cls_last(config))
-    reading = replace(reading, max_segments=reading.max_segments or None)
     config = _with_memory(config, options.memory_len, pretrained=bool(weights.tensors))
     _check(reading, config, tokenizer, options)
-    return Blueprint(config, tokenizer, reading, task)
+    return Blueprint(config, tokenizer, reading, task, weights.settings.get("columns", {}))
 
 
 def check_length(max_seq_len: int | None, config: EncoderConfig) -> None:

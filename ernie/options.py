@@ -138,7 +138,7 @@ class LearningOptions(Options):
     """Learning"""
 
     epoch: int = setting(3, "Passes over the training data.", least=1)
-    max_steps: int | None = setting(None, "Stop after N steps; the schedule spans those.", least=1)
+    max_steps: int | None = setting(None, "Stop after at most N steps; the schedule is shortened to fit.", least=1)
     batch_size: int = flag(32, "Whole documents per rank and step.", least=1)
     in_tokens: bool = setting(False, "--batch_size counts tokens.")
     gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)

@@ -1,5 +1,6 @@
 """A classification file as NumPy batches, for a training loop of your own."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from reader.records import ReadOptions, place, read_records
 from reader.segments import Reading, Segmenter
 from tokenization import Tokenizer, create_tokenizer
 from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class ClassifyReader:
             labels = np.array([known.index(cell, place(input_file, line)) for cell, line in cells], np.int64)
         ids = [record.id for record in records]
         corpus = Corpus.tokenize(records, self.tokenizer)
+        if unread := self._segmenter.unread(corpus):
+            log.warning("%s: %s", input_file, self._segmenter.describe_unread(unread, len(corpus.tokens)))
         reading = self._segmenter.reading
         score_first = self._train_all if training else reading.eval_all
         batcher = Batcher(corpus, self._segmenter, True, batch_size * reading.max_seq_len, score_first)

@@ -1,6 +1,7 @@
 """How a document is cut into segments, and how a segment is laid out for an encoder."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,12 @@ class Reading:
     repeat_input: bool = False  # the retrospective feed
     cls_last: bool = False  # `tokens [SEP] [CLS]`, as ERNIE-Doc classifies; else `[CLS] tokens [SEP]`
     eval_all: bool = False  # the first of two readings also counts in the answer
+
+    def __post_init__(self) -> None:
+        for name in ("max_seq_len", "doc_stride", "max_segments"):
+            value = getattr(self, name)
+            if not (isinstance(value, Integral) and value > 0) and (value is not None or name == "max_seq_len"):
+                raise InputError(f"{name} is {value!r}. It must be a whole number of at least 1.")
 
 
 @dataclass(frozen=True)

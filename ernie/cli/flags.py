@@ -36,9 +36,10 @@ def placeholder(option: Field[Any]) -> str:
 
 
 def parse_flags(command: str, summary: str, options: type[Options], arguments: Sequence[str]) -> dict[str, Any]:
-    """The flags as given, those of the command line over those of --config."""
+    """The flags as given, those of the command line over those of --config, and those over --default."""
     parser = Parser(f"ernie {command}", usage="%(prog)s [--FLAG VALUE]...", description=summary, allow_abbrev=False)
     parser.add_argument("--config", metavar="FILE", help="JSON or YAML that holds any flags; the command line wins.")
+    parser.add_argument("--default", metavar="FLAG=VALUE", action="append", help="For recipes: both of those win.")
     for title, members in sections(options):
         group = parser.add_argument_group(title)
         for option in members:
@@ -51,7 +52,8 @@ def parse_flags(command: str, summary: str, options: type[Options], arguments: S
         hint = suggest(name, (f"--{option.name}" for option in fields(options))) or f" See `{parser.prog} --help`."
         raise InputError(f"{name}: no such flag.{hint}")
     given = {name: value for name, value in vars(namespace).items() if value}
-    return {**(_read_config(Path(given.pop("config")), options) if "config" in given else {}), **given}
+    defaults = {name: value for name, _, value in (pair.partition("=") for pair in given.pop("default", []))}
+    return defaults | (_read_config(Path(given.pop("config")), options) if "config" in given else {}) | given
 
 
 def _read_config(path: Path, options: type[Options]) -> dict[str, Any]:

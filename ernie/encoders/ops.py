@@ -51,7 +51,7 @@ class Dense(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:  # [T, inputs] -> [T, outputs]
         if on_cpu(x):
             return _Dense.apply(x, self.weight, self.bias)
-        return functional.linear(x, self.weight, self.bias)
+        return add_bias(x @ self.weight, self.bias)  # `linear` would promote half precision to the bias's float32
 
 
 class LayerNorm(nn.Layer):

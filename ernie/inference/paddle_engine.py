@@ -21,6 +21,7 @@ class PaddleEngine:
         self.network = network
         self.workers = worker_count(network.blueprint.config, network.on_cpu)
         self.max_tokens = max_tokens or (CPU_BATCH_TOKENS if network.on_cpu else GPU_BATCH_TOKENS)
+        self._device = paddle.get_device()
         with paddle.no_grad():
             self._tables = network.encoder.tables()
 
@@ -30,4 +31,5 @@ class PaddleEngine:
         return {name: values.numpy() for name, values in outputs.items()}, memory
 
     def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
+        paddle.set_device(self._device)  # another model may have chosen another since
         return side_by_side(jobs)

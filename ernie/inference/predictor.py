@@ -1,8 +1,9 @@
 """A trained model, ready to answer: what `ernie.load` returns."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
@@ -12,6 +13,7 @@ from ernie.runtime import choose_device
 from ernie.tasks import Answer, Example
 from ernie.weights import load_weights
 from reader.corpus import Corpus, chunks
+from reader.records import ReadOptions
 from reader.segments import Segmenter
 from tokenization.errors import InputError
 
@@ -27,10 +29,25 @@ class Predictor:
 
     def predict(self, texts: Iterable[str | Sequence[str]], batch_size: int | None = None) -> list[Answer]:
         """One answer for each text, or pair of texts, in order. Its `id` is its position."""
-        if isinstance(texts, str):
-            raise InputError("predict takes a list of texts. For one text, use predict([text]).")
+        if isinstance(texts, str | Mapping) or hasattr(texts, "columns"):  # iterating would not give texts
+            raise InputError(f"predict takes a list of texts, not a {type(texts).__name__}. Use predict([text]).")
         examples = [_example(index, item) for index, item in enumerate(texts)]
         return [found for _, found in self.stream(examples, batch_size)]
+
+    def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
+        """A file's examples, from the columns that training was told to use where the file has them."""
+        task = self.blueprint.task
+        for dropped in ((), ("id_column",)):
+            known = {
+                name: column for name, column in self.blueprint.columns.items()
+                if name not in dropped and not getattr(options, name) and (labelled or name != "label_column")
+            }  # fmt: skip
+            if known and path != "-":
+                preferred = ReadOptions(**asdict(options) | known)
+                with suppress(InputError):
+                    next(task.read(path, preferred, labelled, 1))
+                    return task.read(path, preferred, labelled, limit)
+        return task.read(path, options, labelled, limit)
 
     def stream(self, examples: Iterable[Example], batch_size: int | None = None) -> Iterator[tuple[Example, Answer]]:
         blueprint = self.blueprint

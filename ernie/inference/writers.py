@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable
@@ -12,9 +13,11 @@ from ernie.tasks import Answer
 from reader.storage import atomic_file, check_writable
 from tokenization.errors import InputError
 
+log = logging.getLogger(__name__)
+
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
 
 
 def check_output(output: str) -> None:
@@ -50,12 +53,15 @@ def _write_lines(answers: Iterable[Answer], file: TextIO) -> None:
 
 
 def _write_table(answers: Iterable[Answer], file: TextIO, delimiter: str) -> None:
-    writer = csv.writer(file, delimiter=delimiter)
+    writer, guarded = csv.writer(file, delimiter=delimiter), 0
     for number, answer in enumerate(answers):
         row = _flat(answer)
-        if number == 0:
-            writer.writerow(map(_cell, row))
-        writer.writerow(map(_cell, row.values()))
+        for cells in (row.keys(), row.values())[number > 0 :]:  # the header comes once
+            values = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell for cell in cells]
+            guarded += sum(map(_could_run, values))
+            writer.writerow(f"'{value}" if _could_run(value) else value for value in values)
+    if guarded:
+        log.warning("%d cell(s) got a leading ' so that no spreadsheet runs them. A .jsonl output is exact.", guarded)
 
 
 def _flat(answer: Answer) -> Answer:
@@ -66,10 +72,5 @@ def _flat(answer: Answer) -> Answer:
     return row
 
 
-def _cell(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
-    if isinstance(value, list):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+def _could_run(value: object) -> bool:
+    return isinstance(value, str) and bool(_FORMULA.match(value)) and not _HARMLESS.fullmatch(value)

@@ -63,6 +63,10 @@ class Task(ABC):
     ) -> tuple[Task, bool]:
         """The task that this data poses, and whether the head that was `trained` for another fits it."""
 
+    def checked_against(self, options: TrainOptions) -> Task:
+        """This task for scoring without training. Refuses flags that contradict it."""
+        return self
+
     def settings(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
 

@@ -42,9 +42,9 @@ class Gradients:
             return 0.0
         network = self._networks[0]
         vocabulary = self._batcher.vocabulary(documents)
-        with self._precision.autocast():
-            paddle.seed(_one_number(seed[:2]))  # what the documents share is dropped alike on every rank
-            tables = network.encoder.tables(paddle.to_tensor(vocabulary), (*seed[:2], 0))
+        # The tables stay in float32, as they gather the gradient of every batch. All ranks drop them alike.
+        paddle.seed(_one_number(seed[:2]))
+        tables = network.encoder.tables(paddle.to_tensor(vocabulary), (*seed[:2], 0))
         paddle.seed(_one_number(seed))
         step = _Step(tables, vocabulary, loss_factor)
         shares = self._batcher.chains(documents, len(self._networks))
@@ -61,9 +61,8 @@ class Gradients:
         ]
         for twin in self._networks[1 : len(shares)]:
             pairs += _hand_over(twin, network)
-        paddle.autograd.backward(
-            [source.reshape(source.shape) for source, _ in pairs], [gradient for _, gradient in pairs]
-        )
+        sources = [source * 1 for source, _ in pairs]  # distinct tensors, even where layers share a parameter
+        paddle.autograd.backward(sources, [gradient for _, gradient in pairs])
         return sum(loss.item() for loss, _ in results)
 
     def _read(self, network: Network, chains: list[Chain], step: _Step, seed: tuple[int, ...]) -> tuple[Tensor, Tables]:

@@ -96,6 +96,8 @@ class Trainer:
         self._batcher = batcher
 
     def restore(self, checkpoint: Path) -> None:
+        if self.state.step > self.total:
+            raise InputError(f"{checkpoint} is past this run's {self.total} steps. Raise --epoch or --max_steps.")
         self.run.load_model(checkpoint)
         self.optimizer.restore(read_tensors(checkpoint / OPTIMIZER_FILE) if self.run.world.leads else {})
         self.precision.restore(self.state.precision)
@@ -114,7 +116,8 @@ class Trainer:
                 if stopping or saving or state.step % options.save_steps == 0 or self._finished():
                     self._save()
                 if stopping:
-                    message = f"Stopped at step {state.step} and saved. Run the same command again to continue."
+                    message = f"Stopped at step {state.step} and saved. Run the same command again to continue"
+                    message += ", but without --overwrite." if options.overwrite else "."
                     raise Interrupted(message, max(run.world.gather(request.signal_number)))
         run.save_model(run.folder.last)
         if state.best_step is None:

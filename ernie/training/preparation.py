@@ -76,6 +76,11 @@ def prepare(options: TrainOptions) -> Prepared:
     }
     task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
     blueprint = _with_dropout(draw_up(weights, tokenizer, task, options), weights, options)
+    if "train" in datasets:
+        names = ("text_column", "text_b_column", "label_column", "id_column")
+        blueprint = replace(
+            blueprint, columns={name: getattr(options, name) for name in names if getattr(options, name)}
+        )
     if options.train_all and not blueprint.reading.repeat_input:
         log.warning("--train_all has no effect without --repeat_input.")
     for dataset in datasets.values():
@@ -130,7 +135,7 @@ def _task_and_tensors(
             raise InputError(
                 f"{source}: these weights have no trained {task_class.name} head. Give --train_set to train one."
             )
-        return trained, weights.tensors
+        return trained.checked_against(options), weights.tensors
     task, head_fits = task_class.for_training(train.examples, trained, weights.config, options)
     if head_fits:
         log.info("The trained head fits this data, and goes on learning.")

@@ -45,10 +45,11 @@ def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any
     if options.init_checkpoint and is_checkpoint(path := Path(options.init_checkpoint)):
         given = path, _checked_state(path, identity)
         identity = identity | {STARTING_WEIGHTS: given[1].identity[STARTING_WEIGHTS]}
-        if options.overwrite and path.resolve().is_relative_to(folder.path.resolve()):
-            raise InputError(
-                f"--overwrite true would delete --init_checkpoint {path}. Choose another --checkpoints folder."
-            )
+    source = options.init_checkpoint or options.model
+    if options.overwrite and source and folder.owns(Path(source)):
+        raise InputError(
+            f"--overwrite true would delete {source}, where this run starts. Choose another --checkpoints."
+        )
     metrics = folder.begin(identity, options.overwrite)
     if metrics is not None:
         return {"identity": identity, "metrics": metrics}

@@ -49,10 +49,14 @@ class RunFolder:
         """Make the folder this run's. Returns its metrics if it has finished already."""
         record = self._read_record()
         holds_work = self.checkpoints() or self.best.exists() or self.last.exists()
+        if not record:  # then even the results are somebody else's
+            holds_work = holds_work or any((self.path / name).exists() for name in RESULTS)
+        elif record["identity"].get("--fast_dev_run") and record["identity"] != identity:
+            holds_work = False  # a trial makes way for the real run
         if overwrite or not holds_work:
             self._clear(keep_events=not overwrite and record.get("identity") == identity)
         elif not record:
-            raise InputError(f"{self.path}: holds models, but no run.json that tells their settings. {AFRESH}")
+            raise InputError(f"{self.path}: holds models or results, but no run.json that explains them. {AFRESH}")
         elif changes := differences(record["identity"], identity):
             raise InputError(f"{self.path}: holds a run with other settings or data: {changes}. {AFRESH}")
         elif record["finished"] and self.metrics.exists() and self.best.exists() and self.last.exists():
@@ -63,6 +67,12 @@ class RunFolder:
     def finish(self, identity: dict[str, Any], metrics: dict[str, Any]) -> None:
         self.write_metrics(metrics)
         self._write_record(identity, finished=True)
+
+    def owns(self, path: Path) -> bool:
+        """Whether starting afresh would remove the model at that path."""
+        path = path.resolve()
+        models = (self.best, self.last, *self.checkpoints())
+        return path == self.path.resolve() or any(path.is_relative_to(model.resolve()) for model in models)
 
     def holds_training_run(self) -> bool:
         return self._record.exists()
@@ -107,11 +117,11 @@ class RunFolder:
         except OSError as error:
             raise InputError(
                 f"{path}: cannot be written ({error.strerror or error}). Earlier checkpoints are intact. Free some "
-                "space, and run the same command again to continue."
+                "space, and run the same command again, without --overwrite, to continue."
             ) from None
 
     def _clear(self, keep_events: bool) -> None:
-        """Remove what a run wrote, and nothing else. The record goes last: until then a kill is noticed."""
+        """Remove what a run wrote, and nothing else."""
         for name in RESULTS:
             if not (keep_events and name == self.events.name):
                 (self.path / name).unlink(missing_ok=True)

@@ -18,6 +18,7 @@ from ernie.training.progress import Journal
 from ernie.training.resume import find_start, identity_of
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.world import World, join_world
+from reader.storage import check_writable
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -86,9 +87,9 @@ def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder:
     network = Network(prepared.blueprint)
     network.load_trained(prepared.tensors, prepared.source)
     if world.from_leader(folder.holds_training_run):
-        log.info("%s holds a training run, whose files stay as they are.", folder.path)
-        run = Run(options, network, world, folder, Journal(None))
-        return {stage: run.evaluate(dataset).metrics for stage, dataset in prepared.datasets.items()}
+        folder = RunFolder(folder.path / "scored")
+        log.info("The folder holds a training run, whose files stay as they are. Writing to %s.", folder.path)
+        world.from_leader(lambda: check_writable(folder.path, "--checkpoints"))
     run = Run(options, network, world, folder, Journal(folder.events if world.leads else None))
     run.journal.note("start", 0)
     metrics = _score(run, prepared.datasets, 0, {})

@@ -6,6 +6,8 @@ import pytest
 from helpers import as_arguments, python, tiny_flags, write_rows
 
 from ernie.cli import main
+from ernie.cli.flags import parse_flags
+from ernie.options import TrainOptions
 
 GOOD = [(0, "neg", "w5"), (1, "pos", "w6")]
 
@@ -71,3 +73,17 @@ def test_without_paddle_a_command_says_what_to_install(trained, reviews):
     code = "import sys; sys.modules['paddle'] = None; from ernie.cli import main; sys.exit(main(sys.argv[1:]))"
     result = python("-c", code, "predict", "--model", trained / "best", "--input", reviews[1])
     assert result.returncode == 2 and '".[cpu]"' in result.stderr and "Traceback" not in result.stderr
+
+
+def test_the_command_line_wins_over_the_config_and_that_over_a_recipe(tmp_path):
+    (tmp_path / "run.yaml").write_text("epoch: 2\nbatch_size: 3\ntext_column: no\n")
+    arguments = [
+        "--batch_size",
+        "4",
+        "--config",
+        str(tmp_path / "run.yaml"),
+        "--default=epoch=9",
+        "--default=random_seed=5",
+    ]
+    flags = parse_flags("train", "", TrainOptions, arguments)
+    assert flags == {"epoch": "2", "batch_size": "4", "text_column": "no", "random_seed": "5"}

@@ -107,3 +107,20 @@ def test_scoring_without_training_takes_the_originals_model(tmp_path):
     metrics = ernie.train(**flags, do_train=False, checkpoints=tmp_path / "run")
     assert metrics == json.loads((tmp_path / "run/metrics.json").read_text())
     assert metrics["dev"]["documents"] == 2
+
+
+def test_a_model_remembers_the_column_that_it_was_told_to_read(tmp_path):
+    path = write_rows(
+        tmp_path / "a.tsv", [("w5", f"w{6 + n % 2}", n % 2) for n in range(8)], ("text", "clause", "label")
+    )
+    metrics = ernie.train(**tiny_flags("ernie", (path, path), tmp_path, text_column="clause"))
+    assert ernie.evaluate(model=tmp_path / "run/best", input=path) == pytest.approx(metrics["dev"])
+    plain = write_rows(tmp_path / "b.tsv", [(0, 0, "w6")])
+    assert ernie.evaluate(model=tmp_path / "run/best", input=plain)["documents"] == 1
+
+
+def test_labels_that_are_numbers_are_not_taken_for_ids(tmp_path, caplog):
+    first, second = (write_rows(tmp_path / f"{low}.tsv", [(n, low + n, "w5") for n in range(3)]) for low in (1, 0))
+    ernie.train(**tiny_flags("ernie", (first, None), tmp_path))
+    ernie.train(model=tmp_path / "run/best", train_set=second, checkpoints=tmp_path / "again")
+    assert "a new one starts" in caplog.text

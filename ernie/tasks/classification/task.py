@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,8 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class Classification(Task):
             return replace(trained, labels=labels, pairs=pairs), True
         pooling = "pooler" if config.architecture == "ernie_doc" else "mean"
         return cls(fixed or infer_labels(cells), pooling, pairs), False
+
+    def checked_against(self, options: TrainOptions) -> Classification:
+        fixed = read_label_map(options.label_map_config) if options.label_map_config else self.labels
+        labels = _labels_that_keep_head(self.labels, fixed, set())
+        if labels is None or options.num_labels not in (None, len(labels)):
+            raise InputError(
+                f"--num_labels or --label_map_config disagrees with the model's {len(self.labels)} labels "
+                f"({', '.join(self.labels[:10])}). Leave the flag out."
+            )
+        return replace(self, labels=labels)
 
     @cached_property
     def label_set(self) -> LabelSet:
@@ -127,8 +140,10 @@ def _labels_that_keep_head(trained: list[str], fixed: list[str] | None, cells: s
     """The names under which a trained head goes on learning, or None if the data asks something else."""
     ids = _numbered(len(trained))
     if fixed is None and cells <= set(trained):
+        if absent := [name for name in trained if name not in cells]:
+            log.warning("The head keeps labels that the data lacks: %s. --num_labels starts a new one.", absent[:10])
         return trained
     wanted = fixed or infer_labels(cells)
-    if wanted in (trained, ids):
+    if wanted == trained or (wanted == ids and not any(name.isdigit() for name in trained)):
         return trained
     return wanted if trained == ids and len(wanted) == len(ids) else None

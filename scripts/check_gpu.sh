@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Checks mixed precision, NCCL and agreement with the CPU on this machine's GPUs, with tiny models.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+if [ "$(count_gpus)" -eq 0 ]; then
+  echo "Skipped: nvidia-smi shows no GPU."
+  exit 0
+fi
+set_up test
+cd "$ROOT"
+if ! "$PYTHON" -c 'from ernie.runtime import choose_device; choose_device("gpu")'; then
+  echo "error: there is a GPU, but Paddle cannot use it. Check its CUDA and cuDNN libraries." >&2
+  exit 1
+fi
+export NVIDIA_TF32_OVERRIDE=0 # TF32 is too coarse to compare with a CPU
+"$PYTHON" -m pytest -v tests/gpu "$@"
