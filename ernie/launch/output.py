@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -43,19 +44,29 @@ class Output:
         return [line for line in self._tails[stream].decode(errors="replace").splitlines() if line.strip()]
 
     def _copy(self, pipe: IO[bytes], stream: int) -> None:
+        unfinished = b""  # the log takes whole lines, or the two streams would mix within one
+        for data in self._read(pipe):
+            self._tails[stream] = (self._tails[stream] + data)[-TAIL_BYTES:]
+            unfinished += data
+            end = len(unfinished) if len(unfinished) > TAIL_BYTES else unfinished.rfind(b"\n") + 1
+            _write(self._log.fileno(), unfinished[:end])
+            unfinished = unfinished[end:]
+            if self.on_terminal:
+                _write(stream, data)
+        _write(self._log.fileno(), unfinished and unfinished + b"\n")
+
+    def _read(self, pipe: IO[bytes]) -> Iterator[bytes]:
+        """Until the pipe ends or `close` is called: a daemon that the worker started may keep the pipe open."""
         readable = select.poll()
         readable.register(pipe, select.POLLIN)
         with pipe:
             last_round = False
-            while not last_round:  # not until the pipe's end: a daemon that the worker started may keep it open
+            while not last_round:
                 last_round = self._closing.is_set()
                 if readable.poll(0 if last_round else 200):
                     if not (data := os.read(pipe.fileno(), PIPE_BYTES)):
                         return
-                    self._tails[stream] = (self._tails[stream] + data)[-TAIL_BYTES:]
-                    _write(self._log.fileno(), data)
-                    if self.on_terminal:
-                        _write(stream, data)
+                    yield data
 
 
 def _write(descriptor: int, data: bytes) -> None:
