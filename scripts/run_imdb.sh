@@ -4,36 +4,37 @@
 #   IMDB_URL  a mirror of the official archive
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
+# shellcheck disable=SC2119
 set_up
 use_device "$@"
 
 MINILM=sentence-transformers/all-MiniLM-L6-v2
-flags=(--checkpoints output/imdb --random_seed 1)
+RECIPE+=(checkpoints=output/imdb random_seed=1)
 
 data=$("$PYTHON" "$ROOT/scripts/imdb_data.py")
 if [ -n "$data" ]; then
-  flags+=(--train_set "$data/train.txt" --dev_set "$data/test.txt")
+  RECIPE+=(train_set="$data/train.txt" dev_set="$data/test.txt")
   about_data="the IMDB reviews in $data"
 else
-  flags+=(--train_set "$ROOT/scripts/sample_reviews/train.txt" --dev_set "$ROOT/scripts/sample_reviews/dev.txt")
+  RECIPE+=(train_set="$ROOT/scripts/sample_reviews/train.txt" dev_set="$ROOT/scripts/sample_reviews/dev.txt")
   about_data="a small sample of model-written reviews. THIS IS NOT IMDB, and its score says nothing about IMDB"
 fi
 
 if [ "$GPUS" -gt 0 ]; then choose_model "ernie-doc-base-en $MINILM" "$@"; else choose_model "$MINILM" "$@"; fi
 if [ "$GPUS" -gt 0 ] && [ -n "$MODEL" ] && [ "$MODEL" != "$MINILM" ]; then
   # The original's recipe. Its 16 segments a GPU are about 12 reviews: on average a review has 1.3 windows.
-  flags+=(--epoch 3 --batch_size 12 --learning_rate 7e-5 --layer_decay_ratio 1 --weight_decay 0.01
-    --warmup_proportion 0.1 --max_seq_len 512 --doc_stride 128 --validation_steps 700)
+  RECIPE+=(epoch=3 batch_size=12 learning_rate=7e-5 layer_decay_ratio=1 weight_decay=0.01
+    warmup_proportion=0.1 max_seq_len=512 doc_stride=128 validation_steps=700)
 elif [ -n "$MODEL" ]; then
-  flags+=(--batch_size 8 --learning_rate 1e-4 --layer_decay_ratio 1 --max_seq_len 128)
-  flags+=(--epoch "$([ -n "$data" ] && echo 1 || echo 3)")
+  RECIPE+=(batch_size=8 learning_rate=1e-4 layer_decay_ratio=1 max_seq_len=128)
+  RECIPE+=(epoch="$([ -n "$data" ] && echo 1 || echo 3)")
 else
-  flags+=(--ernie_config_path tiny --epoch 8 --batch_size 8 --learning_rate 1e-3 --layer_decay_ratio 1)
+  RECIPE+=(ernie_config_path=tiny epoch=8 batch_size=8 learning_rate=1e-3 layer_decay_ratio=1)
 fi
 if [ "$GPUS" -eq 0 ] && [ -n "$data" ]; then
-  flags+=(--max_train_examples 2000 --max_eval_examples 1000)
+  RECIPE+=(max_train_examples=2000 max_eval_examples=1000)
   about_data+=" (the first 2,000 to train and 1,000 to score, unless flags say otherwise)"
 fi
 
 echo "Data:    $about_data" >&2
-train run_classifier.py "${flags[@]}" "$@"
+train run_classifier.py "$@"

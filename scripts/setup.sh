@@ -1,9 +1,11 @@
+# shellcheck shell=bash
 # Sourced by the other scripts: makes the environment on first use, and sets ROOT, PYTHON and GPUS.
 #   ERNIE_VENV    where the environment lives (default: .venv in the checkout)
 #   ERNIE_PADDLE  cpu or gpu (default: gpu where an NVIDIA GPU is present)
 #   ERNIE_PYTHON  an interpreter that has everything already; nothing is installed then
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+RECIPE=() # FLAG=VALUE pairs, which the user's flags and --config override
 export PYTHONPATH="$ROOT${PYTHONPATH:+:$PYTHONPATH}"
 
 count_gpus() {
@@ -43,40 +45,29 @@ set_up() {
   done
   if [ ${#missing[@]} -gt 0 ]; then
     echo "Installing into $venv (${missing[*]}). This happens once." >&2
-    "$PYTHON" -m pip install --quiet --editable "$ROOT[$(IFS=,; echo "$paddle${*:+,$*}")]" >&2
+    "$PYTHON" -m pip install --quiet --editable "${ROOT}[$(IFS=,; echo "$paddle${*:+,$*}")]" >&2
     "$PYTHON" "$ROOT/scripts/english_vocabulary.py"
     for extra in "${missing[@]}"; do cp "$ROOT/setup.py" "$venv/installed-$extra"; done
   fi
 }
 
-# flag_value NAME FLAGS...: the last value that the flags give for --NAME.
-flag_value() {
-  local name=--$1 value=
-  shift
-  while [ $# -gt 0 ]; do
-    case $1 in "$name") value=${2:-} ;; "$name"=*) value=${1#*=} ;; esac
-    shift
-  done
-  printf '%s' "$value"
-}
-
-# use_device FLAGS...: a user who asks for the CPU gets the CPU's recipe.
+# use_device FLAGS...: a user who asks for the CPU gets the CPU's recipe. It also answers --help.
 use_device() {
-  case $(flag_value device "$@"):$(flag_value use_cuda "$@") in cpu:* | :[Ff]alse | :0) GPUS=0 ;; esac
+  local device
+  [[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "$PYTHON" -m ernie train --help
+  device=$("$PYTHON" "$ROOT/scripts/flag_value.py" device,use_cuda "$@")
+  case $device in cpu | [Ff]alse | FALSE | 0) GPUS=0 ;; esac
 }
 
 # choose_model "NAME NAME..." FLAGS...: sets MODEL to the user's choice, else to the first that can be fetched.
 choose_model() {
-  local names=$1 flag
+  local names=$1
   shift
-  MODEL_FLAGS=()
-  for flag in model init_pretraining_params init_checkpoint ernie_config_path; do
-    MODEL=$(flag_value "$flag" "$@")
-    [ -z "$MODEL" ] || return 0
-  done
+  MODEL=$("$PYTHON" "$ROOT/scripts/flag_value.py" model,init_pretraining_params,init_checkpoint,ernie_config_path "$@")
+  [ -z "$MODEL" ] || return 0
   # shellcheck disable=SC2086
   MODEL=$("$PYTHON" "$ROOT/scripts/first_model.py" $names)
-  [ -z "$MODEL" ] || MODEL_FLAGS=(--model "$MODEL")
+  RECIPE+=("model=$MODEL")
 }
 
 # train SCRIPT FLAGS...: one process per GPU.
@@ -86,5 +77,5 @@ train() {
   echo "Weights: ${MODEL:-none could be fetched, so the tiny configuration starts from RANDOM WEIGHTS}" >&2
   echo "Device:  $([ "$GPUS" -gt 0 ] && echo "$GPUS GPU(s)" || echo CPU)" >&2
   [ "$GPUS" -le 1 ] || launcher=("$ROOT/lanch.py" --nproc_per_node "$GPUS")
-  exec "$PYTHON" ${launcher[@]+"${launcher[@]}"} "$script" ${MODEL_FLAGS[@]+"${MODEL_FLAGS[@]}"} "$@"
+  exec "$PYTHON" ${launcher[@]+"${launcher[@]}"} "$script" ${RECIPE[@]+"${RECIPE[@]/#/--default=}"} "$@"
 }

@@ -4,6 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 set_up dev
 cd "$ROOT"
+export CUDA_VISIBLE_DEVICES= # scripts/check_gpu.sh tests the GPU
 
 "$PYTHON" -m ruff check .
 "$PYTHON" -m ruff format --check .

@@ -10,11 +10,11 @@ ECHO_SECONDS = 1.0  # a launcher may pass on a signal that this process got as w
 
 
 class Interrupted(Exception):
-    """A run stopped on request, after saving."""
+    """A run stopped through no fault of its own: on request, or because another rank is gone."""
 
-    def __init__(self, message: str, signal_number: int) -> None:
+    def __init__(self, message: str, exit_status: int) -> None:
         super().__init__(message)
-        self.exit_status = 128 + signal_number
+        self.exit_status = exit_status
 
 
 class StopRequest:

@@ -1,8 +1,11 @@
 """The ranks of a run and what they tell each other. With one rank, every exchange is a no-op."""
 
+import io
 import json
 import os
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +14,7 @@ import numpy as np
 import paddle
 from paddle import Tensor, distributed
 
+from ernie.training.signals import Interrupted
 from tokenization.errors import InputError
 
 
@@ -28,19 +32,19 @@ class World:
         if self.size == 1:
             return list(values)
         total = paddle.to_tensor(np.array(values, np.float64))
-        distributed.all_reduce(total)
+        _collective(distributed.all_reduce, total)
         return total.numpy().tolist()
 
     def average_gradients(self, parameters: list[Tensor]) -> None:
         if self.size > 1:
             from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
 
-            fused_allreduce_gradients(parameters, None)
+            _collective(fused_allreduce_gradients, parameters, None)
 
     def broadcast(self, tensor: Tensor, source: int = 0) -> None:
         if self.size > 1:
             with paddle.no_grad():
-                distributed.broadcast(tensor, source)
+                _collective(distributed.broadcast, tensor, source)
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, on every rank. It travels as JSON; Paddle's own object collectives unpickle."""
@@ -50,7 +54,7 @@ class World:
         sizes = self.sum([len(data) * (rank == self.rank) for rank in range(self.size)])
         padded = data.ljust(int(max(sizes)) // 4 * 4 + 4)
         parts: list[Tensor] = []
-        distributed.all_gather(parts, paddle.to_tensor(np.frombuffer(padded, np.int32).copy()))
+        _collective(distributed.all_gather, parts, paddle.to_tensor(np.frombuffer(padded, np.int32).copy()))
         return [json.loads(part.numpy().tobytes()) for part in parts]
 
     def from_leader(self, action: Callable[[], Any]) -> Any:
@@ -69,6 +73,14 @@ class World:
         return outcome["result"]
 
 
+def _collective(call: Callable[..., object], *arguments: object) -> None:
+    try:
+        call(*arguments)
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0]
+        raise Interrupted(f"Lost touch with another rank ({cause}). Its log tells why.", exit_status=1) from None
+
+
 @cache
 def join_world(device: str) -> World:
     """Meet the other ranks that a launcher started: over NCCL on GPUs, else over gloo."""
@@ -77,5 +89,7 @@ def join_world(device: str) -> World:
     from paddle.distributed import fleet
 
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
-    fleet.init(is_collective=True, log_level="WARNING")
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # as with the banner, nothing that a user can act on
+        fleet.init(is_collective=True, log_level="ERROR")
     return World(distributed.get_rank(), distributed.get_world_size())

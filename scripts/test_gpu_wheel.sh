@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# The parity, training and two-rank tests on paddlepaddle-gpu 2.6.2, which runs on a CPU too.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+unset ERNIE_PYTHON
+ERNIE_VENV=$ROOT/.venv-gpu ERNIE_PADDLE=gpu set_up test
+cd "$ROOT"
+export CUDA_VISIBLE_DEVICES=
+"$PYTHON" -m pytest -q -n auto --maxprocesses 4 tests/encoders tests/training "$@"
