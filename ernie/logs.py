@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
@@ -23,3 +25,14 @@ def show_progress() -> None:
             logger.addHandler(_Console())
             logger.setLevel(logging.INFO)
             logger.propagate = False  # parts of Paddle add a root handler when they are imported
+
+
+@contextmanager
+def silenced(package: str) -> Iterator[None]:
+    logger = logging.getLogger(package)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -10,7 +10,7 @@ from ernie.blueprint import Blueprint
 from ernie.encoders import build_encoder
 from ernie.encoders.base import Memory, Tables
 from ernie.encoders.ops import Dropout, Seed, on_cpu
-from ernie.encoders.packing import pack
+from ernie.encoders.packing import Packed, pack
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
 
@@ -28,20 +28,18 @@ class Network(nn.Layer):
         self.on_cpu = on_cpu(self.encoder.words.weight)
         self.max_padding = 0.0 if self.on_cpu else GPU_PADDING
 
+    def pack(self, batch: SegmentBatch, vocabulary: np.ndarray | None = None) -> Packed:
+        """A batch on the device. With `vocabulary`, for tables that hold only those ids."""
+        cls_last, memory_len = self.blueprint.reading.cls_last, self.blueprint.config.memory_len
+        return pack(batch, cls_last, memory_len, self.max_padding, self.head.cls_only, vocabulary)
+
     def forward(
-        self,
-        batch: SegmentBatch,
-        memory: Memory | None,
-        tables: Tables,
-        seed: Seed = None,
-        vocabulary: np.ndarray | None = None,
+        self, packed: Packed, memory: Memory | None, tables: Tables, seed: Seed = None
     ) -> tuple[dict[str, Tensor], Memory | None]:
-        """The head's outputs for each segment, and the memory for the next batch of the chain."""
-        config, reading = self.blueprint.config, self.blueprint.reading
-        if memory is not None:
-            rows = paddle.to_tensor(batch.memory_rows)
-            memory = [paddle.gather(layer, rows) for layer in memory]
-        packed = pack(batch, reading.cls_last, config.memory_len, self.max_padding, self.head.cls_only, vocabulary)
+        """The head's outputs for each segment, and the memory for the next batch: None where a chain ends."""
+        config = self.blueprint.config
+        if memory is not None and packed.memory_rows is not None:
+            memory = [paddle.gather(layer, packed.memory_rows) for layer in memory]
         hidden, memory = self.encoder(packed, memory, tables, seed)
         dropout = partial(Dropout(seed, config.num_hidden_layers + 1), probability=self.head_dropout)
         return self.head(hidden, packed, dropout), memory

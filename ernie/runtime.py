@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import logging
 import os
+import re
 import sys
 import warnings
 from functools import cache
@@ -39,6 +40,13 @@ def available_cores() -> int:
 
 
 _threads_at_start = _count_threads()
+
+
+def peak_memory_mb() -> int | None:
+    """The most main memory that this process has held, where Linux tells."""
+    status = Path("/proc/self/status")
+    found = re.search(rb"VmHWM:\s*(\d+)", status.read_bytes()) if status.exists() else None
+    return int(found[1]) // 1024 if found else None
 
 
 def mkl_cpu_type(cpuinfo: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from reader.corpus import Corpus
 from reader.plan import balance
 from reader.segments import Segmenter, Window
+
+BATCHES_AHEAD = 16
 
 
 class Segment(NamedTuple):
@@ -99,6 +102,12 @@ class Batcher:
             for text in self.corpus.texts(document):
                 present[text] = True
         return np.flatnonzero(present)
+
+    def ahead(self, chains: list[Chain]) -> Iterator[list[SegmentBatch]]:
+        """The chains' batches in order, several at a time, so that a GPU is not waited for after each."""
+        batches = (batch for chain in chains for batch in self.batches(chain))
+        while group := list(islice(batches, BATCHES_AHEAD)):
+            yield group
 
     def batches(self, chain: Chain) -> Iterator[SegmentBatch]:
         rows: dict[int, int] = {}

@@ -1,7 +1,6 @@
 """How a document is cut into segments, and how a segment is laid out for an encoder."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ class Reading:
     def __post_init__(self) -> None:
         for name in ("max_seq_len", "doc_stride", "max_segments"):
             value = getattr(self, name)
-            if not (isinstance(value, Integral) and value > 0) and (value is not None or name == "max_seq_len"):
+            if not (isinstance(value, int | np.integer) and value > 0) and (value is not None or name == "max_seq_len"):
                 raise InputError(f"{name} is {value!r}. It must be a whole number of at least 1.")
 
 

@@ -37,6 +37,7 @@ class Packed:
     mean_weights: Tensor  # [B, T]; times the hidden states, the mean of each segment's real positions
     next_memory: Tensor | None  # [B * M], into the old memory's B * M rows followed by T; None if unread
     kept_index: Tensor | None = None  # into T: what the last layer must compute, where that is not everything
+    memory_rows: Tensor | None = None  # [B], the rows of the old memory that these segments continue
     task_ids: Tensor | None = None  # [B * M + T], ERNIE-Doc's; None when all are equal, as they then cancel
 
     def split(self, x: Tensor, heads: int, widths: list[int]) -> list[Tensor]:
@@ -111,6 +112,7 @@ def pack(
         cls_index=paddle.to_tensor(index[:, -1 if cls_last else 0]),
         mean_weights=paddle.to_tensor(mean_weights),
         next_memory=_next_memory(index, batch.mask, memory_len) if continues.any() else None,
+        memory_rows=None if batch.memory_rows is None else paddle.to_tensor(batch.memory_rows),
         kept_index=paddle.to_tensor(index[kept]) if kept.sum() < len(row_of) else None,
     )
 

@@ -19,8 +19,11 @@ class Engine(Protocol):
     workers: int
     max_tokens: int
 
-    def run(self, batch: SegmentBatch, memory: Any) -> tuple[dict[str, np.ndarray], Any]:
-        """The head's outputs, and the memory to pass with the next batch of the chain (None at first)."""
+    def prepare(self, batch: SegmentBatch) -> Any:
+        """The batch in the form that `run` takes."""
+
+    def run(self, prepared: Any, memory: Any) -> tuple[dict[str, Any], Any]:
+        """The head's outputs, which may still be on the device, and the memory to pass with the next batch."""
 
     def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
         """Carry out at most `workers` jobs."""
@@ -46,11 +49,14 @@ def score(blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Seque
 
 
 def _read(engine: Engine, batcher: Batcher, chains: list[Chain]) -> list[Scored]:
-    scored = []
-    for chain in chains:
-        memory = None
-        for batch in batcher.batches(chain):
-            outputs, memory = engine.run(batch, memory)
+    scored, memory = [], None
+    for batches in batcher.ahead(chains):
+        results = []
+        for prepared in [engine.prepare(batch) for batch in batches]:
+            result, memory = engine.run(prepared, memory)
+            results.append(result)
+        for batch, result in zip(batches, results, strict=True):
+            outputs = {name: np.asarray(values) for name, values in result.items()}
             if not all(np.isfinite(values).all() for values in outputs.values()):
                 raise NotFinite(
                     "The model's outputs are not finite, so its weights are damaged or diverged. Use an earlier "

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import paddle
+from paddle import Tensor
 
 from ernie.encoders.base import Memory
+from ernie.encoders.packing import Packed
 from ernie.network import Network
 from ernie.tasks.base import Scored
 from ernie.threads import CPU_BATCH_TOKENS, side_by_side, worker_count
@@ -25,10 +26,12 @@ class PaddleEngine:
         with paddle.no_grad():
             self._tables = network.encoder.tables()
 
-    def run(self, batch: SegmentBatch, memory: Memory | None) -> tuple[dict[str, np.ndarray], Memory | None]:
+    def prepare(self, batch: SegmentBatch) -> Packed:
+        return self.network.pack(batch)
+
+    def run(self, prepared: Packed, memory: Memory | None) -> tuple[dict[str, Tensor], Memory | None]:
         with paddle.no_grad():
-            outputs, memory = self.network(batch, memory, self._tables)
-        return {name: values.numpy() for name, values in outputs.items()}, memory
+            return self.network(prepared, memory, self._tables)
 
     def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
         paddle.set_device(self._device)  # another model may have chosen another since

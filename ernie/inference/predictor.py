@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
@@ -38,12 +38,12 @@ class Predictor:
         """A file's examples, from the columns that training was told to use where the file has them."""
         task = self.blueprint.task
         for dropped in ((), ("id_column",)):
-            known = {
+            known: dict[str, Any] = {
                 name: column for name, column in self.blueprint.columns.items()
                 if name not in dropped and not getattr(options, name) and (labelled or name != "label_column")
             }  # fmt: skip
             if known and path != "-":
-                preferred = ReadOptions(**asdict(options) | known)
+                preferred = replace(options, **known)
                 with suppress(InputError):
                     next(task.read(path, preferred, labelled, 1))
                     return task.read(path, preferred, labelled, limit)

@@ -3,20 +3,23 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ernie.blueprint import Blueprint
+from ernie.logs import silenced
 from ernie.tasks import Example, Task
+from reader.cache import cached_corpus
 from reader.corpus import Corpus
 from reader.segments import Segmenter
-from tokenization import Tokenizer
+from tokenization import InputError, Tokenizer
 
 log = logging.getLogger(__name__)
 
+HELD_CHARACTERS = 50_000_000  # a training file with more is read a second time, unless its tokens are cached
 UNKNOWN_SHARE = 0.1  # more unknown tokens than this suggest a model for another language
 
 
@@ -28,19 +31,30 @@ class Dataset:
     text_hashes: np.ndarray  # [documents] uint64
 
     @classmethod
-    def tokenize(cls, name: str, examples: Iterable[Example], tokenizer: Tokenizer, keep_text: bool) -> "Dataset":
-        """Without `keep_text` the examples' texts are emptied, so that a large file is never held whole."""
-        kept: list[Example] = []
-        hashes = bytearray()
+    def load(cls, name: str, read: Callable[[], Iterable[Example]], tokenizer: Tokenizer, keep_text: bool) -> "Dataset":
+        """Every row is checked before any is tokenized. Without `keep_text`, a large file is never held whole."""
+        examples: list[Example] = []
+        hashes, characters = bytearray(), 0
+        for example in read():
+            hashes += text_hash(example)
+            characters += len(example.text) + len(example.text_b or "")
+            held = keep_text or characters <= HELD_CHARACTERS
+            examples.append(example if held else example._replace(text="", text_b=example.text_b and ""))
 
-        def noted() -> Iterator[Example]:
-            for example in examples:
-                hashes.extend(text_hash(example))
-                kept.append(example if keep_text else example._replace(text="", text_b=example.text_b and ""))
-                yield example
+        def with_texts() -> Iterator[Example]:
+            if held:
+                yield from examples
+                return
+            again = bytearray()
+            with silenced("reader"):  # its notes on this file have been shown
+                for example in read():
+                    again += text_hash(example)
+                    yield example
+            if again != hashes:
+                raise InputError(f"The {name} set changed while it was being read. Run the command again.")
 
-        corpus = Corpus.tokenize(noted(), tokenizer)
-        return cls(name, kept, corpus, np.frombuffer(hashes, np.uint64))
+        corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer)
+        return cls(name, examples, corpus, np.frombuffer(hashes, np.uint64))
 
     def __len__(self) -> int:
         return len(self.examples)

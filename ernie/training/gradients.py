@@ -5,7 +5,7 @@ batch at a time, however long the documents are.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ import paddle
 from paddle import Tensor
 
 from ernie.encoders.base import Memory, Tables
+from ernie.encoders.packing import Packed
 from ernie.network import Network
 from ernie.threads import side_by_side, worker_count
 from ernie.training.precision import Precision
@@ -24,6 +25,16 @@ from reader.batches import Batcher, Chain, SegmentBatch
 class _Step:
     tables: Tables
     vocabulary: np.ndarray  # the ids that `tables.words` holds
+    loss_factor: float
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """A batch on the device. One without targets is a first reading, which only fills the memory."""
+
+    packed: Packed
+    targets: dict[str, Tensor] | None
+    weights: Tensor | None
     loss_factor: float
 
 
@@ -68,26 +79,31 @@ class Gradients:
     def _read(self, network: Network, chains: list[Chain], step: _Step, seed: tuple[int, ...]) -> tuple[Tensor, Tables]:
         tables = Tables(_leaf(step.tables.words), [tuple(map(_leaf, layer)) for layer in step.tables.layers])
         total = paddle.zeros([])  # stays on the device, so that no batch waits for the one before
-        for place, chain in enumerate(chains):
-            memory = None
-            for number, batch in enumerate(self._batcher.batches(chain)):
-                loss, memory = self._learn(network, batch, memory, replace(step, tables=tables), (*seed, place, number))
-                total += loss
+        memory, number = None, 0
+        for batches in self._batcher.ahead(chains):
+            for lesson in [self._lesson(network, batch, step) for batch in batches]:
+                loss, memory = self._learn(network, lesson, memory, tables, (*seed, number))
+                total, number = total + loss, number + 1
         return total, tables
 
+    def _lesson(self, network: Network, batch: SegmentBatch, step: _Step) -> _Lesson:
+        packed = network.pack(batch, step.vocabulary)
+        if not batch.weights.any():
+            return _Lesson(packed, None, None, 0.0)
+        targets = network.blueprint.task.batch_targets(self._targets, batch)
+        tensors = {name: paddle.to_tensor(array) for name, array in targets.items()}
+        return _Lesson(packed, tensors, paddle.to_tensor(batch.weights), step.loss_factor)
+
     def _learn(
-        self, network: Network, batch: SegmentBatch, memory: Memory | None, step: _Step, seed: tuple[int, ...]
+        self, network: Network, lesson: _Lesson, memory: Memory | None, tables: Tables, seed: tuple[int, ...]
     ) -> tuple[Tensor | float, Memory | None]:
         """Forward and backward on one batch. Its graph dies with this call, before the next one is built."""
-        scored = bool(batch.weights.any())  # a first reading only fills the memory
-        with paddle.set_grad_enabled(scored), self._precision.autocast():
-            outputs, memory = network(batch, memory, step.tables, seed, step.vocabulary)
-        if not scored:
+        with paddle.set_grad_enabled(lesson.targets is not None), self._precision.autocast():
+            outputs, memory = network(lesson.packed, memory, tables, seed)
+        if lesson.targets is None:
             return 0.0, memory
-        targets = network.blueprint.task.batch_targets(self._targets, batch)
-        losses = network.head.loss(outputs, {name: paddle.to_tensor(array) for name, array in targets.items()})
-        loss = (losses * paddle.to_tensor(batch.weights)).sum()
-        self._precision.scale(loss * step.loss_factor).backward()
+        loss = (network.head.loss(outputs, lesson.targets) * lesson.weights).sum()
+        self._precision.scale(loss * lesson.loss_factor).backward()
         return loss.detach(), memory
 
 

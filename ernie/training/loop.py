@@ -118,7 +118,7 @@ class Trainer:
                 if stopping:
                     message = f"Stopped at step {state.step} and saved. Run the same command again to continue"
                     message += ", but without --overwrite." if options.overwrite else "."
-                    raise Interrupted(message, max(run.world.gather(request.signal_number)))
+                    raise Interrupted(message, 128 + max(run.world.gather(request.signal_number)))
         run.save_model(run.folder.last)
         if state.best_step is None:
             run.save_model(run.folder.best)
@@ -143,6 +143,7 @@ class Trainer:
             "epoch": self.plan.epoch(state.step - 1) + 1,
             "learning_rate": self.optimizer.rate,
             "grad_norm": self.optimizer.grad_norm,
+            "optimizer_mb": self.optimizer.megabytes,
         }
         if state.precision:
             values["loss_scale"] = state.precision["loss_scale"]

@@ -58,6 +58,8 @@ class Optimizer:
             ))
             for (ratio, decays), names in groups.items()
         ]  # fmt: skip
+        held = sum(math.prod(self.parameters[name].shape) for names in groups.values() for name in names)
+        self.megabytes = round(held * 8 / 2**20)  # two float32 moments for each value
         self.rate = 0.0
         self.grad_norm = 0.0
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ def prepare(options: TrainOptions) -> Prepared:
         weights.tokenizer = _learn_vocabulary(examples("train"), weights, options)
     tokenizer = tokenizer_of(weights, source)
     datasets = {
-        stage: Dataset.tokenize(stage, examples(stage), tokenizer, keep_text=stage != "train")
+        stage: Dataset.load(stage, partial(examples, stage), tokenizer, keep_text=stage != "train")
         for stage in STAGES
         if getattr(options, f"{stage}_set")
     }

@@ -10,6 +10,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ernie.runtime import peak_memory_mb
+
 log = logging.getLogger(__name__)
 
 
@@ -59,9 +61,8 @@ class Progress:
         self._bar.update()
         if step % self._every and step < self._total:
             return
-        self._journal.note(
-            "train", step, loss=mean, documents=self._documents, tokens_per_second=round(speed), **values
-        )
+        pace = {"documents": self._documents, "seconds": round(self._seconds, 4), "tokens_per_second": round(speed)}
+        self._journal.note("train", step, loss=mean, **values, **pace, peak_memory_mb=peak_memory_mb())
         if self._bar.disable:
             left = (time.monotonic() - self._began) / (step - self._first) * (self._total - step)
             log.info(

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 import pytest
 from helpers import FIXTURES, NO_DROPOUT, VOCABULARY, events, probabilities, tensors, tiny_flags, write_rows
-from recorded import paddle
 
 import ernie
 from ernie.network import Network
@@ -24,14 +23,14 @@ def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_pa
 
 @pytest.mark.parametrize("changes", [{}, {"memory_len": 0}, {"in_tokens": True, "batch_size": 50}], ids=str)
 def test_every_token_is_read_once_an_epoch(architecture, reviews, tmp_path, monkeypatch, changes):
-    read, forward = {True: Counter(), False: Counter()}, Network.forward
+    read, pack = {True: Counter(), False: Counter()}, Network.pack
 
-    def counting(self, batch, *others):
+    def counting(self, batch, *vocabulary):
         for segment in batch.segments:
-            read[paddle.is_grad_enabled()].update((segment.document, token) for token in range(*segment.window[:2]))
-        return forward(self, batch, *others)
+            read[bool(vocabulary)].update((segment.document, token) for token in range(*segment.window[:2]))
+        return pack(self, batch, *vocabulary)
 
-    monkeypatch.setattr(Network, "forward", counting)
+    monkeypatch.setattr(Network, "pack", counting)
     ernie.train(**tiny_flags(architecture, reviews, tmp_path, **{"epoch": 2, "batch_size": 5} | changes))
     for training, path in zip((True, False), reviews, strict=True):
         texts = [line.split("\t")[2].split() for line in path.read_text().splitlines()[1:]]

@@ -1,0 +1,53 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def hardware() -> str:
+    from ernie.runtime import available_cores
+
+    cpuinfo = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return f"{available_cores()} cores of {name[1] if name else platform.processor()}"
+
+
+def run_for_json(command: list[Any], **variables: str) -> Any:
+    """The JSON on the last line that a command prints. Its other output shows only if it fails."""
+    result = subprocess.run(list(map(str, command)), env=os.environ | variables, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-4000:]}")
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def run_ours(command: list[Any]) -> Any:
+    return run_for_json([sys.executable, *command], PYTHONPATH=str(CHECKOUT))
+
+
+def train(folder: Path, launcher: tuple[Any, ...] = (), **flags: Any) -> list[dict[str, Any]]:
+    """Run `ernie train` on the CPU in a process of its own, and return an event for every step."""
+    flags = {"checkpoints": folder, "overwrite": True, "skip_steps": 1, "device": "cpu", **flags}
+    run_ours([*launcher, CHECKOUT / "run_classifier.py", *(f"--{name}={value}" for name, value in flags.items())])
+    events = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
+    return [event for event in events if event["event"] == "train"]
+
+
+def write_texts(path: Path, texts: list[str]) -> Path:
+    """With alternating labels, which cost the same time as true ones."""
+    rows = (json.dumps({"text": text, "label": index % 2}) + "\n" for index, text in enumerate(texts))
+    with path.open("w") as file:
+        file.writelines(rows)
+    return path

@@ -1,0 +1,33 @@
+"""The peers' environments, installed from PyPI on first use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.common import say
+
+PACKAGES = {
+    # PaddleNLP 2.8.1 imports only with these older neighbours.
+    "paddlenlp": [
+        "paddlepaddle==3.3.1",
+        "paddlenlp==2.8.1",
+        "huggingface_hub<1",
+        "aistudio-sdk==0.2.6",
+        "datasets<4",
+        "pyarrow<21",
+        "numpy<2",
+        "setuptools<80",
+    ],
+    "transformers": ["torch==2.13.0", "transformers"],  # pinned so that figures can be compared over time
+}
+
+
+def peer_python(name: str, root: Path) -> Path:
+    folder = root / name
+    python, stamp, wanted = folder / "bin" / "python", folder / "installed", " ".join(PACKAGES[name])
+    if not stamp.exists() or stamp.read_text() != wanted:
+        say(f"Installing {name} into {folder}")
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[name]], check=True, stdout=sys.stderr)
+        stamp.write_text(wanted)
+    return python
