@@ -9,6 +9,7 @@ import sys
 import warnings
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from tokenization.errors import InputError
 
@@ -49,6 +50,14 @@ def peak_memory_mb() -> int | None:
     return int(found[1]) // 1024 if found else None
 
 
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f'This needs {error.name}. In the checkout, run pip install ".[{extra}]".') from None
+
+
 def mkl_cpu_type(cpuinfo: str) -> str | None:
     """MKL takes a slow path on AMD unless it is told which vector instructions to use."""
     words = set(cpuinfo.split())
@@ -71,6 +80,7 @@ def start_paddle() -> None:
         if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):
             os.environ.setdefault("MKL_DEBUG_CPU_TYPE", cpu_type)
         _keep_freed_memory()
+    os.environ.setdefault("KMP_BLOCKTIME", "1")  # or idle OpenMP threads spin for 200 ms, in the way of ours
     os.environ.setdefault("GLOG_minloglevel", "2")
     chosen_threads = os.environ.pop("OMP_NUM_THREADS", None)  # Paddle prints a warning about any but 1
     root = logging.getLogger()

@@ -4,6 +4,7 @@ Paddle's CPU kernels sum a broadcast gradient one element at a time, which makes
 matrix product. The backward passes here do those sums as matrix products.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,12 +14,6 @@ import paddle
 from paddle import Tensor, nn
 from paddle.autograd import PyLayer
 from paddle.nn import functional
-
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "gelu": functional.gelu,
-    "gelu_tanh": partial(functional.gelu, approximate=True),
-    "relu": functional.relu,
-}
 
 Seed = tuple[int, ...] | None  # None switches dropout off
 
@@ -71,6 +66,17 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:  # [T, H] + [H]
     return _AddBias.apply(x, bias) if on_cpu(x) else x + bias.astype(x.dtype)
 
 
+def gelu(x: Tensor) -> Tensor:
+    return _Gelu.apply(x) if on_cpu(x) else functional.gelu(x)
+
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": gelu,
+    "gelu_tanh": partial(functional.gelu, approximate=True),
+    "relu": functional.relu,
+}
+
+
 class Dropout:
     """The dropout of one layer on one batch. On a CPU the seed decides the masks, so recompute repeats them."""
 
@@ -85,7 +91,7 @@ class Dropout:
             return x
         if not on_cpu(x):
             return functional.dropout(x, probability)
-        size = int(np.prod(x.shape))
+        size = math.prod(x.shape)
         draws = self._bits.random_raw(size // 4 + 1).view(np.uint16)[:size].reshape(x.shape)
         scale = np.multiply(draws >= round(probability * 65536), 1 / (1 - probability), dtype=np.float32)
         return x * paddle.to_tensor(scale)
@@ -117,6 +123,21 @@ class _AddBias(PyLayer):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         return grad, _sum_rows(grad)
+
+
+class _Gelu(PyLayer):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return functional.gelu(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        """The normal distribution plus x times its density. Paddle's own kernel is not vectorized."""
+        [x] = ctx.saved_tensor()
+        scaled = x * 0.5**0.5
+        density_term = (scaled * scaled).scale_(-1.0).exp_().multiply_(scaled).scale_(math.pi**-0.5)
+        return paddle.erf(scaled).scale_(0.5, 0.5).add_(density_term).multiply_(grad)
 
 
 class _LayerNorm(PyLayer):
