@@ -89,7 +89,11 @@ def join_world(device: str) -> World:
     from paddle.distributed import fleet
 
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
+    # Despite its name, this only skips the groups for model parallelism. We use none, and on gloo they race to
+    # connect: now and then a start fails.
+    strategy = fleet.DistributedStrategy()
+    strategy.heter_ccl_mode = True
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # as with the banner, nothing that a user can act on
-        fleet.init(is_collective=True, log_level="ERROR")
+        fleet.init(is_collective=True, strategy=strategy, log_level="ERROR")
     return World(distributed.get_rank(), distributed.get_world_size())
