@@ -2,9 +2,10 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-ONNX = ["onnxruntime>=1.17"]
+ONNX = ["onnxruntime>=1.17", "paddle2onnx>=2.1", "packaging", "ml_dtypes"]  # the last two are imported undeclared
 SERVE = ["fastapi>=0.110", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
+DASHBOARD = ["tensorboardX"]
 TEST = ["pytest>=8", "pytest-xdist", "hypothesis"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter"]
 
@@ -25,6 +26,7 @@ setup(
         "charset-normalizer>=3",
         "filelock",
         "httpx",
+        "jinja2",
         "huggingface_hub>=0.23",
         "numpy>=1.24,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "pyyaml",
@@ -41,7 +43,8 @@ setup(
         "onnx": ONNX,
         "serve": SERVE,
         "tables": TABLES,
+        "dashboard": DASHBOARD,
         "test": TEST,
-        "dev": [*ONNX, *SERVE, *TABLES, *TEST, *CHECKS],
+        "dev": [*ONNX, *SERVE, *TABLES, *DASHBOARD, *TEST, *CHECKS],
     },
 )

@@ -7,10 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ernie.inference.export.exporter import export_model
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.inference.writers import check_output, write_answers
 from ernie.logs import show_progress
-from ernie.options import EvalOptions, LoadOptions, PredictOptions, TrainOptions
+from ernie.options import EvalOptions, ExportOptions, LoadOptions, PredictOptions, TrainOptions
 from ernie.runtime import choose_device
 from ernie.tasks import Answer, Example
 from ernie.training.preparation import settle
@@ -37,9 +38,10 @@ def evaluate(**flags: Any) -> dict[str, Any]:
     options = EvalOptions.parse(flags)
     predictor, examples = _open(options, labelled=True)
     task, known = predictor.blueprint.task, list(examples)
-    targets = [task.target(example) for example in known]  # a wrong label shows before any time is spent
-    answers = list(_answers(predictor, iter(known), options, len(known)))
-    return {"documents": len(known), **task.metrics(targets, answers)}
+    for example in known:  # a wrong label shows before any time is spent
+        task.check(example)
+    answers = list(_counted(predictor.stream(known, options.batch_size), len(known)))
+    return {"documents": len(known), **task.metrics(known, answers)}
 
 
 def predict(**flags: Any) -> None:
@@ -52,7 +54,13 @@ def predict(**flags: Any) -> None:
     ):
         raise InputError(f"--output {options.output} would replace the input. Choose another name.")
     predictor, examples = _open(options, labelled=False)
-    write_answers(_answers(predictor, examples, options), options.output)
+    answers = predictor.stream(examples, options.batch_size, options.explain, options.top_k)
+    write_answers(_counted(answers), options.output, ranked=bool(options.top_k))
+
+
+def export(**flags: Any) -> dict[str, Any]:
+    """Write a `model` as a self-contained `output` folder for ONNX Runtime or Paddle Inference, and check it."""
+    return export_model(ExportOptions.parse(flags))
 
 
 def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:
@@ -64,8 +72,5 @@ def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Exa
     return predictor, predictor.read(options.input, options.read_options, labelled, options.max_eval_examples)
 
 
-def _answers(
-    predictor: Predictor, examples: Iterator[Example], options: EvalOptions, total: int | None = None
-) -> Iterator[Answer]:
-    answers = (answer for _, answer in predictor.stream(examples, options.batch_size))
+def _counted(answers: Iterator[Answer], total: int | None = None) -> Iterator[Answer]:
     yield from tqdm(answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty())

@@ -7,10 +7,8 @@ from typing import Any
 
 from ernie.config import EncoderConfig
 from ernie.options import ModelOptions
-from ernie.tasks import TASKS, Task, task_named
+from ernie.tasks import TASKS, Task, task_from
 from ernie.weights import Overrides, Weights
-from reader.batches import Batcher
-from reader.corpus import Corpus
 from reader.segments import Reading, Segmenter
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -30,9 +28,9 @@ class Blueprint:
         """What a model folder stores beside the encoder's configuration."""
         return {"task": self.task.settings(), "reading": asdict(self.reading), "columns": self.columns}
 
-    def batcher(self, corpus: Corpus, max_tokens: int, score_first_reading: bool) -> Batcher:
-        segmenter = Segmenter(self.reading, self.tokenizer)
-        return Batcher(corpus, segmenter, self.config.memory_len > 0, max_tokens, score_first_reading)
+    @property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.reading, self.tokenizer)
 
 
 def overrides_in(options: ModelOptions) -> Overrides:
@@ -50,30 +48,34 @@ def trained_task(weights: Weights) -> Task | None:
     if weights.layout != "ours":
         return next(filter(None, (task.of_foreign_head(weights) for task in TASKS.values())), None)
     try:
-        settings = dict(weights.settings["task"])
         Reading(**weights.settings["reading"])
-        return task_named(settings.pop("name"))(**settings)
+        return task_from(weights.settings["task"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The model's config.json is damaged ({error}). Copy the model folder again.") from None
 
 
 def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOptions) -> Blueprint:
     """A flag wins over what the model was trained with, and that wins over the default."""
-    config = weights.config
-    reading = Reading(min(512, config.max_position_embeddings))
-    if weights.layout == "ours":
+    config, trained = weights.config, trained_task(weights)
+    length = options.max_seq_len or min(512, config.padded_length or config.max_position_embeddings)
+    reading = Reading(length, overlap=length // 4 if task.per_token else 0)
+    same_task = trained is not None and trained.name == task.name
+    if same_task and weights.layout == "ours":
         reading = Reading(**weights.settings["reading"])
-    elif config.architecture == "ernie_doc" and trained_task(weights):
+    elif same_task and task.fine_tuned and config.architecture == "ernie_doc":
         # The original fine-tuned it: on windows a memory apart, padded to a length that only the flag tells.
         reading = replace(reading, doc_stride=config.memory_len or None)
-        length = min(options.max_seq_len or reading.max_seq_len, config.max_position_embeddings)
-        config = replace(config, padded_length=length)
+        config = replace(config, padded_length=min(length, config.max_position_embeddings))
 
-    names = ("max_seq_len", "doc_stride", "max_segments", "repeat_input", "eval_all")
+    names = ("max_seq_len", "doc_stride", "overlap", "max_segments", "repeat_input", "eval_all")
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    if options.overlap is not None:
+        if options.doc_stride:
+            raise InputError("--doc_stride and --overlap both place the segments. Give only one.")
+        given["doc_stride"] = None
     if options.max_segments == 0:
         given["max_segments"] = None
-    reading = replace(reading, **given, cls_last=task.cls_last(config))
+    reading = replace(reading, **given, cls_last=config.architecture == "ernie_doc" and not task.per_token)
     config = _with_memory(config, options.memory_len, pretrained=bool(weights.tensors))
     _check(reading, config, tokenizer, options)
     return Blueprint(config, tokenizer, reading, task, weights.settings.get("columns", {}))

@@ -77,8 +77,9 @@ class ModelOptions(Options):
     )
     max_seq_len: int | None = flag(None, "Positions in a segment. Default: a saved model's own, else 512.", least=1)
     doc_stride: int | None = flag(
-        None, "Tokens between segment starts. Default: a saved model's own, else no overlap.", least=1
+        None, "Tokens between segment starts. Default: a saved model's own, else equal segments.", least=1
     )
+    overlap: int | None = flag(None, "Without --doc_stride, the tokens that neighbouring segments share.", least=0)
     memory_len: int | None = flag(
         None, "Positions carried from segment to segment; 0 is off. Default: the model's.", least=0
     )
@@ -127,10 +128,18 @@ class DataOptions(Options):
     do_train: bool | None = flag(None, "Default: true when --train_set is given.")
     do_val: bool | None = flag(None, "Default: true when --dev_set is given.")
     do_test: bool | None = flag(None, "Default: true when --test_set is given.")
+    dev_fraction: float | None = flag(None, "Split this share off the training file as the dev set.", above=0, below=1)
     max_train_examples: int | None = flag(None, "Use the first N rows of the training file.", least=1)
     max_eval_examples: int | None = flag(None, "Use the first N rows of the dev and test files.", least=1)
+
+
+@dataclass(frozen=True)
+class TaskOptions(Options):
+    """For some tasks; the others say that they have no effect"""
+
     num_labels: int | None = flag(None, "Fix or check the number of labels.", least=1)
     label_map_config: str | None = flag(None, "JSON that maps label names to ids, to fix or check them.")
+    class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
 
 
 @dataclass(frozen=True)
@@ -180,6 +189,9 @@ class RunOptions(Options):
     save_minutes: float = flag(15.0, "And whenever the last one is this old.", above=0)
     keep_checkpoints: int = flag(2, "How many step_N folders to keep.", least=1)
     skip_steps: int = flag(10, "Log every N steps.", least=1)
+    dashboard: str | None = flag(
+        None, "Also write logs for this viewer, in logs/.", choices=("tensorboard", "visualdl")
+    )
     verbose: bool = flag(False, "Also log what became of each tensor that was not used.")
     fast_dev_run: bool = setting(False, "A step or two of every stage, writing all the usual files.")
 
@@ -223,7 +235,9 @@ class LoadOptions(DeviceOptions, ModelOptions):
 
 
 @dataclass(frozen=True)
-class TrainOptions(IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, DataOptions, LoadOptions):
+class TrainOptions(
+    IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, TaskOptions, DataOptions, LoadOptions
+):
     pass
 
 
@@ -246,6 +260,23 @@ class OutputOptions(Options):
     """Output"""
 
     output: str = flag("-", "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output.")
+    explain: bool = flag(False, "Add each segment's character range and score.")
+    top_k: int | None = flag(None, "Keep only the N likeliest labels, likeliest first.", least=1)
+
+
+@dataclass(frozen=True)
+class ExportTarget(Options):
+    """Export"""
+
+    format: str = flag("onnx", "The runtime to export for.", choices=("onnx", "paddle"))
+    output: str | None = flag(None, "The folder to write.")
+    int8: bool = flag(False, "Quantize the dense layers (ONNX only): smaller and faster, and a little less exact.")
+    overwrite: bool = flag(False, "Replace an export that is there.")
+
+
+@dataclass(frozen=True)
+class ExportOptions(ModelOptions, ExportTarget):
+    pass
 
 
 @dataclass(frozen=True)

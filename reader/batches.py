@@ -1,7 +1,7 @@
 """Documents -> chains of segment batches. Memory runs along a chain, and ends with it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class Segment(NamedTuple):
     weight: float  # its share of the document's loss or answer; 0 when it is read only for its memory
     continues: bool  # a later segment reads its memory
     before: int  # positions of the document that were read before it
+    columns: tuple[int, int] = (0, 0)  # where the tokens of each text start in its row
 
 
 Chain = list[list[Segment]]
@@ -36,6 +37,7 @@ class SegmentBatch:
     type_ids: np.ndarray  # [B, W], 1 on the second text of a pair
     mask: np.ndarray  # [B, W], False on padding
     memory_rows: np.ndarray | None  # [B], the row of the batch before that each row continues; None at first
+    extra: dict[str, np.ndarray] = field(default_factory=dict)  # [B, W] each, for a task's head
 
     @property
     def documents(self) -> np.ndarray:
@@ -65,7 +67,9 @@ class Batcher:
             width = self.segmenter.width(window)
             weight = 0.0 if number < unscored else 1 / (len(windows) - unscored)
             continues = self.memory and number + 1 < len(windows)
-            segments.append(Segment(document, number, window, width, weight, continues, before))
+            segments.append(
+                Segment(document, number, window, width, weight, continues, before, self.segmenter.columns(window))
+            )
             before += width
         return segments
 
@@ -89,19 +93,10 @@ class Batcher:
             room -= width
         return [_side_by_side(group) for group in groups]
 
-    def tokens_read(self, document: int) -> int:
-        """The document's tokens, less those that `max_segments` leaves out."""
-        return self.segmenter.tokens_read(*map(len, self.corpus.texts(document)))
-
-    def vocabulary(self, documents: Iterable[int]) -> np.ndarray:
-        """The sorted ids that the batches of these documents can hold."""
+    def vocabulary(self) -> np.ndarray:
+        """The sorted ids that batches can hold."""
         tokenizer = self.segmenter.tokenizer
-        present = np.zeros(tokenizer.vocab_size, bool)
-        present[[tokenizer.cls_id, tokenizer.sep_id, tokenizer.pad_id]] = True
-        for document in documents:
-            for text in self.corpus.texts(document):
-                present[text] = True
-        return np.flatnonzero(present)
+        return np.union1d(self.corpus.tokens, [tokenizer.cls_id, tokenizer.sep_id, tokenizer.pad_id])
 
     def ahead(self, chains: list[Chain]) -> Iterator[list[SegmentBatch]]:
         """The chains' batches in order, several at a time, so that a GPU is not waited for after each."""

@@ -38,6 +38,11 @@ class Corpus:
             np.concatenate([part.offsets for part in parts]) if offsets and parts else None,
         )
 
+    @classmethod
+    def of_tokens(cls, documents: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Corpus":
+        texts = [text for document in documents for text in document]
+        return cls(np.concatenate([np.zeros(0, np.int32), *texts]), np.cumsum([0, *map(len, texts)]))
+
     def __len__(self) -> int:
         return len(self.bounds) // 2
 
@@ -49,10 +54,8 @@ class Corpus:
     def texts(self, document: int) -> tuple[np.ndarray, np.ndarray]:
         return self._both(self.tokens, document)
 
-    def text_offsets(self, document: int) -> tuple[np.ndarray, np.ndarray]:
-        if self.offsets is None:
-            raise ValueError("This corpus was tokenized without offsets.")
-        return self._both(self.offsets, document)
+    def text_offsets(self, document: int) -> tuple[np.ndarray, np.ndarray] | None:
+        return None if self.offsets is None else self._both(self.offsets, document)
 
     def _both(self, values: np.ndarray, document: int) -> tuple[np.ndarray, np.ndarray]:
         start, middle, stop = self.bounds[2 * document : 2 * document + 3]

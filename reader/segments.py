@@ -24,17 +24,20 @@ class Reading:
     """How a model reads a document. A saved model keeps it."""
 
     max_seq_len: int = 512  # special tokens included
-    doc_stride: int | None = None  # None: segments of equal length that do not overlap
+    doc_stride: int | None = None  # None: segments of equal length
     max_segments: int | None = None
     repeat_input: bool = False  # the retrospective feed
     cls_last: bool = False  # `tokens [SEP] [CLS]`, as ERNIE-Doc classifies; else `[CLS] tokens [SEP]`
     eval_all: bool = False  # the first of two readings also counts in the answer
+    overlap: int = 0  # tokens that neighbours share when there is no stride; at most half a segment
 
     def __post_init__(self) -> None:
-        for name in ("max_seq_len", "doc_stride", "max_segments"):
+        for name, least in (("max_seq_len", 1), ("doc_stride", 1), ("max_segments", 1), ("overlap", 0)):
             value = getattr(self, name)
-            if not (isinstance(value, int | np.integer) and value > 0) and (value is not None or name == "max_seq_len"):
-                raise InputError(f"{name} is {value!r}. It must be a whole number of at least 1.")
+            if value is None and name in ("doc_stride", "max_segments"):
+                continue
+            if not isinstance(value, int | np.integer) or value < least:
+                raise InputError(f"{name} is {value!r}. It must be a whole number of at least {least}.")
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,11 @@ class Segmenter:
         second = window.stop_b - window.start_b
         return window.stop - window.start + second + self._special_tokens(pair=second > 0)
 
+    def columns(self, window: Window) -> tuple[int, int]:
+        """Where the tokens of each text start in a segment's row."""
+        first = 0 if self.reading.cls_last else 1
+        return first, first + window.stop - window.start + self.tokenizer.pair_separators
+
     def lay_out(
         self,
         texts: tuple[np.ndarray, np.ndarray],
@@ -93,14 +101,13 @@ class Segmenter:
         type_ids: np.ndarray,
     ) -> None:
         """Write a segment into one row [width] of a batch. Padding goes last, but before a last [CLS]."""
-        first = 0 if self.reading.cls_last else 1
+        first, second = self.columns(window)
         stop = first + window.stop - window.start
         end = first + self.width(window) - 1  # just past the last [SEP]
         token_ids[first:stop] = texts[0][window.start : window.stop]
         token_ids[stop:end] = self.tokenizer.sep_id
         token_ids[-1 if self.reading.cls_last else 0] = self.tokenizer.cls_id
         if window.stop_b:
-            second = stop + self.tokenizer.pair_separators
             token_ids[second : end - 1] = texts[1][window.start_b : window.stop_b]
             type_ids[second:end] = 1
 
@@ -113,9 +120,10 @@ class Segmenter:
             return [(0, length)]
         if self.reading.doc_stride is None:
             # Equal lengths, so that no scrap at the end weighs as much as a full segment.
-            length = min(length, limit * room) if limit else length
-            count = -(-length // room)
-            return [(index * length // count, (index + 1) * length // count) for index in range(count)]
+            shared = min(self.reading.overlap, room // 2)
+            advance = min(length - shared, limit * (room - shared)) if limit else length - shared
+            count = -(-advance // (room - shared))
+            return [(n * advance // count, (n + 1) * advance // count + shared) for n in range(count)]
         stride = min(self.reading.doc_stride, room)
         starts = range(0, length - room + stride, stride)  # the last is the first to reach the end
         return [(start, min(start + room, length)) for start in starts[:limit]]

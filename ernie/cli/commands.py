@@ -11,7 +11,7 @@ import ernie
 from ernie import launch
 from ernie.cli.flags import parse_flags
 from ernie.logs import show_progress
-from ernie.options import EvalOptions, Options, PredictOptions, TrainOptions
+from ernie.options import EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest
 
@@ -26,6 +26,7 @@ COMMANDS = {
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
+    "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
 }
 # `launch` takes another program's command line and returns that program's status, so it is no Command.
 SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"launch": launch.SUMMARY}

@@ -69,7 +69,7 @@ class Layer(nn.Layer):
         if earlier is None:
             return own
         slots = packed.split(earlier, heads, [config.memory_len] * len(packed.blocks))
-        return [paddle.concat(both, axis=2) for both in zip(slots, own, strict=True)]
+        return [paddle.concat(both, axis=2) for both in zip(slots, own)]
 
     def project_memory(self, project: Dense, memory: Tensor | None, packed: Packed) -> Tensor | None:
         return None if memory is None else project(memory.reshape([-1, self.config.hidden_size]))

@@ -35,7 +35,7 @@ class ErnieLayer(Layer):
         queries = packed.split(query, self.config.num_attention_heads, widths)
         return [
             self._attend_block(q, k, v, self._key_bias(block, packed.remembers), dropout)
-            for block, q, k, v in zip(packed.blocks, queries, keys, values, strict=True)
+            for block, q, k, v in zip(packed.blocks, queries, keys, values)
         ]
 
     def _key_bias(self, block: Block, remembers: bool) -> Tensor | None:

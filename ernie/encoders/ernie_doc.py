@@ -59,7 +59,7 @@ class ErnieDocLayer(Layer):
 
         scores = [
             paddle.matmul(q, k, transpose_y=True) + self._position_scores(p, distances, block.width, packed.cls_last)
-            for block, q, p, k in zip(packed.blocks, queries(content_bias), queries(position_bias), keys, strict=True)
+            for block, q, p, k in zip(packed.blocks, queries(content_bias), queries(position_bias), keys)
         ]
         if task_tables:
             tasks, task_bias = task_tables
@@ -69,12 +69,11 @@ class ErnieDocLayer(Layer):
                 scores,
                 queries(task_bias),
                 self.in_blocks(self.task, rows[slots:], rows[:slots], packed),
-                strict=True,
             )
             scores = [score + paddle.matmul(q, t, transpose_y=True) for score, q, t in terms]
 
         attended = []
-        for block, score, value in zip(packed.blocks, scores, values, strict=True):
+        for block, score, value in zip(packed.blocks, scores, values):
             if block.padding is not None:  # the memory is never masked, not even its first zeros
                 bias = paddle.concat([paddle.zeros([block.rows, config.memory_len]), block.padding], axis=1)
                 score = score + bias.unsqueeze([1, 2]).astype(score.dtype)
@@ -95,8 +94,8 @@ class ErnieDocLayer(Layer):
         if paddle.in_dynamic_mode() and q.shape[2] == 1:
             return cls_row
         text = q[:, :, :-1]
-        nearest = zero + self.config.padded_length - (width - 1)  # the row from the last token to [CLS]
-        to_cls = distances[:, nearest : nearest + text.shape[2]].flip(1)
+        positions = paddle.arange(width - q.shape[2], width - 1, dtype="int64")  # of the text's queries
+        to_cls = paddle.index_select(distances, zero + self.config.padded_length - 1 - positions, axis=1)
         cls_column = (text * to_cls.unsqueeze(0).astype(q.dtype)) @ paddle.ones([self.config.head_size, 1], q.dtype)
         text_rows = paddle.concat([_consecutive_scores(text, distances, zero, keys), cls_column], axis=3)
         return paddle.concat([text_rows, cls_row], axis=2)
@@ -135,7 +134,7 @@ class ErnieDoc(Encoder):
     ) -> tuple[Tensor, Memory | None]:
         if packed.task_ids is not None:
             tasks = self.task_norm(self.tasks.weight)
-            layers = zip(tables.layers, self._biases(), strict=True)
+            layers = zip(tables.layers, self._biases())
             tables = Tables(tables.words, [(*own, tasks, biases.task) for own, biases in layers])
         return super().forward(packed, memory, tables, seed)
 
@@ -156,7 +155,7 @@ class ErnieDoc(Encoder):
                 biases.content,
                 biases.position,
             )
-            for layer, biases in zip(self.layers, self._biases(), strict=True)
+            for layer, biases in zip(self.layers, self._biases())
         ]
 
     def idle_parameters(self) -> list[Tensor]:

@@ -5,11 +5,12 @@ rectangle of segments of like length. On a CPU a block's segments are exactly as
 no mask at all; a GPU prefers fewer, larger blocks and takes a little padding for them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import paddle
 from paddle import Tensor
+from paddle.nn import functional
 
 from reader.batches import SegmentBatch
 
@@ -34,19 +35,25 @@ class Packed:
     remembers: bool  # the segments continue earlier ones
     cls_last: bool
     cls_index: Tensor  # [B], into T
+    grid_index: Tensor  # [B, W], into T; on padding, some other position
     mean_weights: Tensor  # [B, T]; times the hidden states, the mean of each segment's real positions
     next_memory: Tensor | None  # [B * M], into the old memory's B * M rows followed by T; None if unread
     kept_index: Tensor | None = None  # into T: what the last layer must compute, where that is not everything
     memory_rows: Tensor | None = None  # [B], the rows of the old memory that these segments continue
+    extra: dict[str, Tensor] = field(default_factory=dict)  # [B, W] each, for the head
     task_ids: Tensor | None = None  # [B * M + T], ERNIE-Doc's; None when all are equal, as they then cancel
+
+    def unpack(self, x: Tensor) -> Tensor:
+        """[T, n] -> [B, W, n], laid out as the batch was. What stands on padding means nothing."""
+        return functional.embedding(self.grid_index, x)
 
     def split(self, x: Tensor, heads: int, widths: list[int]) -> list[Tensor]:
         """[T, H] -> for each block [rows, heads, width, H / heads]."""
-        sizes = [block.rows * width for block, width in zip(self.blocks, widths, strict=True)]
+        sizes = [block.rows * width for block, width in zip(self.blocks, widths)]
         parts = paddle.split(x, sizes) if len(sizes) > 1 else [x]
         return [
             part.reshape([block.rows, width, heads, x.shape[-1] // heads]).transpose([0, 2, 1, 3])
-            for part, block, width in zip(parts, self.blocks, widths, strict=True)
+            for part, block, width in zip(parts, self.blocks, widths)
         ]
 
     def join(self, parts: list[Tensor]) -> Tensor:
@@ -110,6 +117,8 @@ def pack(
         remembers=batch.memory_rows is not None,
         cls_last=cls_last,
         cls_index=paddle.to_tensor(index[:, -1 if cls_last else 0]),
+        grid_index=paddle.to_tensor(np.maximum(index, 0)),
+        extra={name: paddle.to_tensor(array) for name, array in batch.extra.items()},
         mean_weights=paddle.to_tensor(mean_weights),
         next_memory=_next_memory(index, batch.mask, memory_len) if continues.any() else None,
         memory_rows=None if batch.memory_rows is None else paddle.to_tensor(batch.memory_rows),

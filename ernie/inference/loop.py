@@ -1,15 +1,17 @@
 """The one prediction loop: documents -> segments -> the head's outputs -> one answer per document."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 
 from ernie.blueprint import Blueprint
-from ernie.tasks.base import Answer, Scored
-from reader.batches import Batcher, Chain, SegmentBatch
-from reader.corpus import Corpus
+from ernie.tasks.base import Answer, Document, Scored
+from ernie.workload import Workload
+from reader.batches import Chain, SegmentBatch
 from tokenization.errors import InputError
 
 
@@ -33,24 +35,28 @@ class NotFinite(InputError):
     """The model's outputs are NaN or infinite."""
 
 
-def answer(blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Sequence[int]) -> list[Answer]:
-    return [blueprint.task.decode(scored) for scored in score(blueprint, engine, corpus, documents)]
+def answer(blueprint: Blueprint, engine: Engine, documents: Sequence[Document], explain: bool = False) -> list[Answer]:
+    """With `explain`, the documents need their offsets."""
+    task = blueprint.task
+    seeds = [(zlib.crc32(document.tokens[0].tobytes()),) for document in documents]  # so an answer never varies
+    workload = Workload(blueprint, documents, seeds, False, engine.max_tokens, blueprint.reading.eval_all)
+    jobs = [partial(_read, engine, workload, chains) for chains in workload.shares(engine.workers)]
+    found: list[list[Scored]] = [[] for _ in documents]
+    for scored in sorted(chain.from_iterable(engine.run_all(jobs)), key=lambda scored: scored.segment[:2]):
+        found[workload.origins[scored.segment.document][0]].append(scored)
+
+    answers = []
+    for document, passages, segments in zip(documents, workload.by_document, found, strict=True):
+        answers.append({"id": document.example.id, **task.decode(document, passages, segments)})
+        if explain:
+            parts = [task.locate(document, scored) | task.explain(answers[-1], scored) for scored in segments]
+            answers[-1]["segments"] = parts
+    return answers
 
 
-def score(blueprint: Blueprint, engine: Engine, corpus: Corpus, documents: Sequence[int]) -> list[list[Scored]]:
-    """For each of the documents, the outputs of its scored segments in order."""
-    batcher = blueprint.batcher(corpus, engine.max_tokens, blueprint.reading.eval_all)
-    jobs = [partial(_read, engine, batcher, chains) for chains in batcher.chains(documents, engine.workers)]
-    found: dict[int, list[Scored]] = {document: [] for document in documents}
-    for share in engine.run_all(jobs):
-        for scored in share:
-            found[scored.segment.document].append(scored)
-    return [sorted(found[document], key=lambda scored: scored.segment.number) for document in documents]
-
-
-def _read(engine: Engine, batcher: Batcher, chains: list[Chain]) -> list[Scored]:
+def _read(engine: Engine, workload: Workload, chains: list[Chain]) -> list[Scored]:
     scored, memory = [], None
-    for batches in batcher.ahead(chains):
+    for batches in workload.ahead(chains):
         results = []
         for prepared in [engine.prepare(batch) for batch in batches]:
             result, memory = engine.run(prepared, memory)
@@ -63,7 +69,9 @@ def _read(engine: Engine, batcher: Batcher, chains: list[Chain]) -> list[Scored]
                     "model, or train with a lower --learning_rate."
                 )
             scored += [
-                Scored(segment, {name: values[row] for name, values in outputs.items()})
+                Scored(
+                    workload.origins[segment.document][1], segment, {key: rows[row] for key, rows in outputs.items()}
+                )
                 for row, segment in enumerate(batch.segments)
                 if segment.weight
             ]

@@ -1,20 +1,22 @@
 """A trained model, ready to answer: what `ernie.load` returns."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
+from ernie.inference.export.engines import is_export, open_export
 from ernie.inference.loop import Engine, answer
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device
 from ernie.tasks import Answer, Example
+from ernie.tasks.base import documents_of
 from ernie.weights import load_weights
 from reader.corpus import Corpus, chunks
 from reader.records import ReadOptions
-from reader.segments import Segmenter
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -27,12 +29,14 @@ class Predictor:
     blueprint: Blueprint
     engine: Engine
 
-    def predict(self, texts: Iterable[str | Sequence[str]], batch_size: int | None = None) -> list[Answer]:
+    def predict(
+        self, texts: Iterable[Any], batch_size: int | None = None, explain: bool = False, top_k: int | None = None
+    ) -> list[Answer]:
         """One answer for each text, or pair of texts, in order. Its `id` is its position."""
         if isinstance(texts, str | Mapping) or hasattr(texts, "columns"):  # iterating would not give texts
             raise InputError(f"predict takes a list of texts, not a {type(texts).__name__}. Use predict([text]).")
-        examples = [_example(index, item) for index, item in enumerate(texts)]
-        return [found for _, found in self.stream(examples, batch_size)]
+        examples = [self.blueprint.task.example_of(item, index) for index, item in enumerate(texts)]
+        return list(self.stream(examples, batch_size, explain, top_k))
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
@@ -49,24 +53,33 @@ class Predictor:
                     return task.read(path, preferred, labelled, limit)
         return task.read(path, options, labelled, limit)
 
-    def stream(self, examples: Iterable[Example], batch_size: int | None = None) -> Iterator[tuple[Example, Answer]]:
-        blueprint = self.blueprint
-        segmenter = Segmenter(blueprint.reading, blueprint.tokenizer)
+    def stream(
+        self,
+        examples: Iterable[Example],
+        batch_size: int | None = None,
+        explain: bool = False,
+        top_k: int | None = None,
+    ) -> Iterator[Answer]:
+        blueprint, task = self.blueprint, self.blueprint.task
+        if top_k is not None and top_k < 1:
+            raise InputError(f"top_k is {top_k}. It must be at least 1.")
         unread = total = 0
         for chunk in chunks(examples, CHUNK_CHARACTERS, batch_size):
             for example in chunk:
-                blueprint.task.check(example)
-            corpus = Corpus.tokenize(chunk, blueprint.tokenizer)
-            unread, total = unread + segmenter.unread(corpus), total + len(corpus.tokens)
-            for example, found in zip(chunk, answer(blueprint, self.engine, corpus, range(len(chunk))), strict=True):
-                yield example, {"id": example.id, **found}
+                task.check(example)
+            corpus = Corpus.tokenize(chunk, blueprint.tokenizer, offsets=explain or task.needs_offsets)
+            unread, total = unread + blueprint.segmenter.unread(corpus), total + len(corpus.tokens)
+            for found in answer(blueprint, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain):
+                yield _likeliest(found, top_k, task.name) if top_k else found
         if unread:
-            log.warning("%s", segmenter.describe_unread(unread, total))
+            log.warning("%s", blueprint.segmenter.describe_unread(unread, total))
 
 
 def load_predictor(options: LoadOptions) -> Predictor:
     if not options.model:
         raise InputError("No model was chosen. Give --model, such as output/imdb/best.")
+    if is_export(Path(options.model)):
+        return Predictor(*open_export(Path(options.model), options))
     choose_device(options.device, options.use_cuda)
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
     from ernie.network import Network
@@ -80,11 +93,7 @@ def load_predictor(options: LoadOptions) -> Predictor:
     return Predictor(network.blueprint, PaddleEngine(network, options.max_batch_tokens))
 
 
-def _example(index: int, item: str | Sequence[str]) -> Example:
-    place = f"texts[{index}]"
-    texts: list[Any] = list(item) if isinstance(item, list | tuple) and len(item) == 2 else [item]
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError(f"{place}: expected a text or a pair of texts, not {type(item).__name__}.")
-    if not all(text.strip() for text in texts):
-        raise InputError(f"{place}: the text is empty. Fill it in or leave it out.")
-    return Example(index, texts[0], texts[1] if len(texts) == 2 else None, None, place)
+def _likeliest(found: Answer, count: int, task: str) -> Answer:
+    if not isinstance(found.get("probabilities"), dict):
+        raise InputError(f"--top_k: a {task} model gives no probabilities for labels. Leave it out.")
+    return found | {"probabilities": dict(sorted(found["probabilities"].items(), key=lambda pair: -pair[1])[:count])}

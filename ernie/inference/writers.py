@@ -31,7 +31,8 @@ def check_output(output: str) -> None:
     check_writable(path.parent, "--output")
 
 
-def write_answers(answers: Iterable[Answer], output: str) -> None:
+def write_answers(answers: Iterable[Answer], output: str, ranked: bool = False) -> None:
+    """`ranked`: each answer has its own few labels, so a table's columns go by rank and not by label."""
     if output == "-":
         _write_lines(answers, sys.stdout)
         return
@@ -42,7 +43,7 @@ def write_answers(answers: Iterable[Answer], output: str) -> None:
         draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         if suffix in DELIMITERS:
-            _write_table(answers, file, DELIMITERS[suffix])
+            _write_table(map(_by_rank, answers) if ranked else answers, file, DELIMITERS[suffix])
         else:
             _write_lines(answers, file)
 
@@ -62,6 +63,13 @@ def _write_table(answers: Iterable[Answer], file: TextIO, delimiter: str) -> Non
             writer.writerow(f"'{value}" if _could_run(value) else value for value in values)
     if guarded:
         log.warning("%d cell(s) got a leading ' so that no spreadsheet runs them. A .jsonl output is exact.", guarded)
+
+
+def _by_rank(answer: Answer) -> Answer:
+    row = {key: value for key, value in answer.items() if key != "probabilities"}
+    for rank, (label, probability) in enumerate(answer["probabilities"].items(), 1):
+        row |= {f"label_{rank}": label, f"probability_{rank}": probability}
+    return row
 
 
 def _flat(answer: Answer) -> Answer:

@@ -1,5 +1,7 @@
 """The tasks. Importing them needs no Paddle; a task imports its head when asked to build it."""
 
+from typing import Any
+
 from ernie.tasks.base import Answer, Example, Task
 from ernie.tasks.classification import Classification
 from tokenization.errors import InputError, suggest
@@ -14,4 +16,9 @@ def task_named(name: str) -> type[Task]:
     return TASKS[name]
 
 
-__all__ = ["DEFAULT_TASK", "TASKS", "Answer", "Example", "Task", "task_named"]
+def task_from(settings: dict[str, Any]) -> Task:
+    """The inverse of `Task.settings`."""
+    return task_named(settings["name"])(**{name: value for name, value in settings.items() if name != "name"})
+
+
+__all__ = ["DEFAULT_TASK", "TASKS", "Answer", "Example", "Task", "task_from", "task_named"]

@@ -1,9 +1,12 @@
-"""A task's NumPy half: its examples, targets, answers and metrics. The loops know tasks only through this."""
+"""A task's NumPy half: its examples, targets, answers and metrics. The loops know tasks only through this.
+
+file --read--> Example --tokenize--> Document --passages--> Passage --segments, head--> Scored --decode--> Answer
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -13,7 +16,10 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.weights import Weights
 from reader.batches import Segment, SegmentBatch
+from reader.corpus import Corpus
 from reader.records import ReadOptions, place, read_records
+from reader.segments import Segmenter
+from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
@@ -25,15 +31,52 @@ class Example(NamedTuple):
     id: str | int
     text: str
     text_b: str | None
-    label: Any  # as the file has it; None if it has none
+    label: Any  # plain JSON values; None if the file has none
     place: str  # for messages
+    extra: Any = None  # plain JSON values: whatever else of the input the task needs
+
+
+class Document(NamedTuple):
+    example: Example  # in training its texts may be emptied, unless the task `needs_offsets`
+    tokens: tuple[np.ndarray, np.ndarray]  # of both texts
+    offsets: tuple[np.ndarray, np.ndarray] | None  # [tokens, 2] each, character ranges
+
+
+def documents_of(examples: Sequence[Example], corpus: Corpus, indices: Iterable[int]) -> list[Document]:
+    return [Document(examples[index], corpus.texts(index), corpus.text_offsets(index)) for index in indices]
+
+
+class Passage(NamedTuple):
+    """What the encoder reads as one run of segments. For most tasks, a document is one passage."""
+
+    tokens: tuple[np.ndarray, np.ndarray]
+    target: Any = None
+    weight: float = 1.0  # of its loss; a document's passages should sum to about 1
+
+
+class Occasion(NamedTuple):
+    """Why a document is being read."""
+
+    training: bool
+    segmenter: Segmenter
+    seed: tuple[int, ...]  # differs with the document and, in training, the step; never with the rank
 
 
 class Scored(NamedTuple):
     """What the head gave for one segment."""
 
+    passage: int  # among the document's
     segment: Segment
     outputs: dict[str, np.ndarray]
+
+
+class Verdict(NamedTuple):
+    """How one answer fared, for the report."""
+
+    expected: str
+    found: str
+    score: float  # 1 is right and 0 is wrong
+    confidence: float  # from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -41,20 +84,20 @@ class Task(ABC):
     """A task's fields are what a saved model stores of it, so they are plain JSON values."""
 
     name: ClassVar[str]
-    main_metric: ClassVar[str]  # higher is better; it chooses the best model
+    main_metric: ClassVar[str]  # it chooses the best model; higher is better, except for "loss"
+    score_name: ClassVar[str] = "accuracy"  # what the mean of the verdicts' scores is
+    flags: ClassVar[tuple[str, ...]] = ()  # those of TaskOptions that have an effect on it
+    needs_offsets: ClassVar[bool] = False
+    per_token: ClassVar[bool] = False  # it labels spans or tokens: [CLS] comes first, and segments overlap
+    head_input_names: ClassVar[tuple[str, ...]] = ()  # the keys of `head_inputs`
+    fine_tuned: ClassVar[bool] = True  # False if its models are starting points for other tasks
+
+    # Making one
 
     @classmethod
-    def read(
-        cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
-    ) -> Iterator[Example]:
-        """`labelled`: True requires labels, False ignores them, None takes them if they are there."""
-        for record in read_records(path, options, labelled=labelled, limit=limit):
-            yield Example(record.id, record.text, record.text_b, record.label, place(path, record.line))
-
-    @classmethod
-    @abstractmethod
     def of_foreign_head(cls, weights: Weights) -> Task | None:
-        """The task of weights that another program fine-tuned, if they have this task's head."""
+        """The task of weights that another program trained, if they have this task's head."""
+        return None
 
     @classmethod
     @abstractmethod
@@ -67,30 +110,88 @@ class Task(ABC):
         """This task for scoring without training. Refuses flags that contradict it."""
         return self
 
+    def tuned(self, examples: Sequence[Example], answers: list[Answer]) -> tuple[Task, list[Answer]]:
+        """This task with its thresholds fitted to the dev set, and the answers under those."""
+        return self, answers
+
     def settings(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
 
-    def cls_last(self, config: EncoderConfig) -> bool:
-        return config.architecture == "ernie_doc"
+    @abstractmethod
+    def build_head(self, config: EncoderConfig) -> Head: ...
+
+    # Input
+
+    @classmethod
+    def read(
+        cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
+    ) -> Iterator[Example]:
+        """`labelled`: True requires labels, False ignores them, None takes them if they are there."""
+        for record in read_records(path, options, labelled=labelled, limit=limit):
+            yield Example(record.id, record.text, record.text_b, record.label, place(path, record.line))
+
+    def example_of(self, item: Any, index: int) -> Example:
+        """One of the `texts` that Python or the server was given."""
+        where = f"texts[{index}]"
+        texts = list(item) if isinstance(item, list | tuple) and len(item) == 2 else [item]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError(f"{where}: expected a text or a pair of texts, not {type(item).__name__}.")
+        if not all(text.strip() for text in texts):
+            raise InputError(f"{where}: the text is empty. Fill it in or leave it out.")
+        return Example(index, texts[0], texts[1] if len(texts) == 2 else None, None, where)
 
     @abstractmethod
     def check(self, example: Example) -> None:
-        """Refuse an input that this model cannot answer."""
+        """Refuse an input that this model cannot answer, or a label that it cannot have."""
+
+    @classmethod
+    def stratum(cls, example: Example) -> str:
+        """What --dev_fraction keeps in proportion."""
+        return ""
+
+    # Reading
+
+    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
+        return [Passage(document.tokens, self.target(document) if occasion.training else None)]
+
+    def target(self, document: Document) -> Any:
+        """A label in the form that `batch_targets` takes."""
+        return document.example.label
+
+    def head_inputs(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        """[B, W] arrays of token ids or -1, which the head finds in `packed.extra`, in prediction too."""
+        return {}
 
     @abstractmethod
-    def target(self, example: Example) -> Any:
-        """A label in the form that `batch_targets` and `metrics` take. Refuses a wrong one."""
+    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        """What the head's loss takes. A segment's passage is `passages[segment.document]`."""
+
+    # Output
 
     @abstractmethod
-    def batch_targets(self, targets: Sequence[Any], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        """What the head's loss takes, from the targets of all documents."""
-
-    @abstractmethod
-    def decode(self, scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
         """One document's answer, from its segments in order."""
 
-    @abstractmethod
-    def metrics(self, targets: Sequence[Any], answers: Sequence[Answer]) -> dict[str, float]: ...
+    def locate(self, document: Document, scored: Scored) -> Answer:
+        """A segment's characters: `start` to `end` of the text, and `start_b` to `end_b` of a second one."""
+        assert document.offsets is not None
+        window, ranges = scored.segment.window, {"start": 0, "end": 0}
+        for suffix, offsets, span in zip(("", "_b"), document.offsets, (window[:2], window[2:]), strict=True):
+            if len(own := offsets[slice(*span)]):
+                ranges |= {f"start{suffix}": int(own[0, 0]), f"end{suffix}": int(own[-1, 1])}
+        return ranges
+
+    def explain(self, answer: Answer, scored: Scored) -> Answer:
+        """One segment's part in the answer. Its `score`, from 0 to 1, shades it in the report."""
+        return {}
 
     @abstractmethod
-    def build_head(self, config: EncoderConfig) -> Head: ...
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]: ...
+
+    @abstractmethod
+    def judge(self, example: Example, answer: Answer) -> Verdict: ...
+
+    @property
+    def classes(self) -> list[str]:
+        """Where every verdict's `expected` and `found` is one of a set of labels, that set."""
+        return []

@@ -5,16 +5,15 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ernie.blueprint import Blueprint
 from ernie.logs import silenced
-from ernie.tasks import Example, Task
+from ernie.tasks import Example
+from ernie.tasks.base import Document, documents_of
 from reader.cache import cached_corpus
 from reader.corpus import Corpus
-from reader.segments import Segmenter
 from tokenization import InputError, Tokenizer
 
 log = logging.getLogger(__name__)
@@ -31,14 +30,16 @@ class Dataset:
     text_hashes: np.ndarray  # [documents] uint64
 
     @classmethod
-    def load(cls, name: str, read: Callable[[], Iterable[Example]], tokenizer: Tokenizer, keep_text: bool) -> "Dataset":
+    def load(
+        cls, name: str, read: Callable[[], Iterable[Example]], tokenizer: Tokenizer, keep_text: bool, offsets: bool
+    ) -> "Dataset":
         """Every row is checked before any is tokenized. Without `keep_text`, a large file is never held whole."""
         examples: list[Example] = []
         hashes, characters = bytearray(), 0
         for example in read():
             hashes += text_hash(example)
             characters += len(example.text) + len(example.text_b or "")
-            held = keep_text or characters <= HELD_CHARACTERS
+            held = keep_text or offsets or characters <= HELD_CHARACTERS
             examples.append(example if held else example._replace(text="", text_b=example.text_b and ""))
 
         def with_texts() -> Iterator[Example]:
@@ -53,21 +54,25 @@ class Dataset:
             if again != hashes:
                 raise InputError(f"The {name} set changed while it was being read. Run the command again.")
 
-        corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer)
+        if offsets:  # which the cache does not hold
+            corpus = Corpus.tokenize(examples, tokenizer, offsets=True)
+        else:
+            corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer)
         return cls(name, examples, corpus, np.frombuffer(hashes, np.uint64))
 
     def __len__(self) -> int:
         return len(self.examples)
 
-    def targets(self, task: Task) -> list[Any] | None:
-        """Every example checked against the task. None for a file without labels."""
-        for example in self.examples:
-            task.check(example)
-        return None if self.examples[0].label is None else [task.target(example) for example in self.examples]
+    @property
+    def labelled(self) -> bool:
+        return self.examples[0].label is not None
+
+    def documents(self, indices: Iterable[int]) -> list[Document]:
+        return documents_of(self.examples, self.corpus, indices)
 
     def fingerprint(self) -> str:
         """Of texts and labels, so that a file may be moved or saved in another format."""
-        labels = json.dumps([example.label for example in self.examples])
+        labels = json.dumps([(example.label, example.extra) for example in self.examples])
         return hashlib.sha256(self.text_hashes.tobytes() + labels.encode()).hexdigest()[:16]
 
     def describe(self, blueprint: Blueprint) -> None:
@@ -76,7 +81,7 @@ class Dataset:
             "%s set: %s documents, %s tokens, the longest %s.",
             self.name, f"{len(self):,}", f"{len(tokens):,}", f"{lengths.max():,}",
         )  # fmt: skip
-        segmenter = Segmenter(blueprint.reading, blueprint.tokenizer)
+        segmenter = blueprint.segmenter
         if unread := segmenter.unread(self.corpus):
             log.warning("%s set: %s", self.name, segmenter.describe_unread(unread, len(tokens)))
         sample = tokens[:1_000_000]
@@ -90,3 +95,17 @@ class Dataset:
 def text_hash(example: Example) -> bytes:
     text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]
+
+
+def warn_of_overlap(datasets: dict[str, Dataset]) -> None:
+    train = datasets.get("train")
+    for other in datasets.values():
+        if (
+            train
+            and other is not train
+            and (shared := np.flatnonzero(np.isin(other.text_hashes, train.text_hashes))).size
+        ):
+            log.warning(
+                "%d of the %d %s documents are in the training set too, which flatters their score. The first is %s.",
+                len(shared), len(other), other.name, other.examples[shared[0]].place,
+            )  # fmt: skip

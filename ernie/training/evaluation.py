@@ -1,6 +1,6 @@
 """Answers and metrics for a whole dataset, with the documents shared among the ranks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,11 @@ class Evaluation:
     metrics: dict[str, Any]
 
 
-def evaluate(network: Network, dataset: Dataset, world: World, max_tokens: int | None) -> Evaluation:
-    """Every rank returns the same, so all reach the same decisions. It runs in float32, as prediction does."""
+def evaluate(network: Network, dataset: Dataset, world: World, max_tokens: int | None, tune: bool) -> Evaluation:
+    """Every rank returns the same, so all reach the same decisions. It runs in float32, as prediction does.
+
+    With `tune`, the network's task takes the thresholds that suit this dataset.
+    """
     blueprint, lengths = network.blueprint, dataset.corpus.lengths
     engine = PaddleEngine(network, max_tokens)
     shares = balance(lengths, world.size)
@@ -31,7 +34,7 @@ def evaluate(network: Network, dataset: Dataset, world: World, max_tokens: int |
     found: list[Answer] | str
     try:
         chunks = epoch_steps(lengths[mine], CHUNK_TOKENS, None, 0, in_tokens=True)
-        found = [one for chunk in chunks for one in answer(blueprint, engine, dataset.corpus, mine[chunk].tolist())]
+        found = [one for chunk in chunks for one in answer(blueprint, engine, dataset.documents(mine[chunk]))]
     except NotFinite as error:  # the other ranks are waiting, and must stop too
         found = str(error)
 
@@ -40,9 +43,11 @@ def evaluate(network: Network, dataset: Dataset, world: World, max_tokens: int |
         if isinstance(part, str):
             raise NotFinite(part)
         by_document.update(zip(share, part, strict=True))
-    answers = [{"id": example.id, **by_document[index]} for index, example in enumerate(dataset.examples)]
-    targets = dataset.targets(blueprint.task)
-    metrics = {} if targets is None else blueprint.task.metrics(targets, answers)
+    answers, task = [by_document[index] for index in range(len(dataset))], blueprint.task
+    if tune:
+        task, answers = task.tuned(dataset.examples, answers)
+        network.blueprint = replace(blueprint, task=task)
+    metrics = task.metrics(dataset.examples, answers) if dataset.labelled else {}
     return Evaluation(answers, {"documents": len(dataset), **metrics})
 
 

@@ -4,10 +4,8 @@ Backward runs after every segment batch and no gradient flows through memory, so
 batch at a time, however long the documents are.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import paddle
@@ -18,11 +16,13 @@ from ernie.encoders.packing import Packed
 from ernie.network import Network
 from ernie.threads import side_by_side, worker_count
 from ernie.training.precision import Precision
-from reader.batches import Batcher, Chain, SegmentBatch
+from ernie.workload import Workload
+from reader.batches import Chain, SegmentBatch
 
 
 @dataclass(frozen=True)
 class _Step:
+    workload: Workload
     tables: Tables
     vocabulary: np.ndarray  # the ids that `tables.words` holds
     loss_factor: float
@@ -39,26 +39,26 @@ class _Lesson:
 
 
 class Gradients:
-    def __init__(self, network: Network, batcher: Batcher, targets: Sequence[Any], precision: Precision) -> None:
-        self._batcher, self._targets, self._precision = batcher, targets, precision
+    def __init__(self, network: Network, precision: Precision) -> None:
+        self._precision = precision
         workers = worker_count(network.blueprint.config, network.on_cpu)
         self._networks = [network, *(network.twin() for _ in range(workers - 1))]
 
-    def accumulate(self, documents: Sequence[int], loss_factor: float, seed: tuple[int, int, int]) -> float:
-        """Add the gradient of the documents' summed loss, times `loss_factor`, and return that sum.
+    def accumulate(self, workload: Workload, loss_factor: float, seed: tuple[int, int, int]) -> float:
+        """Add the gradient of the workload's summed loss, times `loss_factor`, and return that sum.
 
         `seed` is the run's seed, the step and the rank.
         """
-        if not len(documents):
+        if not workload.passages:
             return 0.0
         network = self._networks[0]
-        vocabulary = self._batcher.vocabulary(documents)
+        vocabulary = workload.vocabulary()
         # The tables stay in float32, as they gather the gradient of every batch. All ranks drop them alike.
         paddle.seed(_one_number(seed[:2]))
         tables = network.encoder.tables(paddle.to_tensor(vocabulary), (*seed[:2], 0))
         paddle.seed(_one_number(seed))
-        step = _Step(tables, vocabulary, loss_factor)
-        shares = self._batcher.chains(documents, len(self._networks))
+        step = _Step(workload, tables, vocabulary, loss_factor)
+        shares = workload.shares(len(self._networks))
         results = side_by_side([
             partial(self._read, self._networks[worker], chains, step, (*seed[:2], 1 + seed[2], worker))
             for worker, chains in enumerate(shares)
@@ -80,7 +80,7 @@ class Gradients:
         tables = Tables(_leaf(step.tables.words), [tuple(map(_leaf, layer)) for layer in step.tables.layers])
         total = paddle.zeros([])  # stays on the device, so that no batch waits for the one before
         memory, number = None, 0
-        for batches in self._batcher.ahead(chains):
+        for batches in step.workload.ahead(chains):
             for lesson in [self._lesson(network, batch, step) for batch in batches]:
                 loss, memory = self._learn(network, lesson, memory, tables, (*seed, number))
                 total, number = total + loss, number + 1
@@ -90,9 +90,11 @@ class Gradients:
         packed = network.pack(batch, step.vocabulary)
         if not batch.weights.any():
             return _Lesson(packed, None, None, 0.0)
-        targets = network.blueprint.task.batch_targets(self._targets, batch)
+        passages = step.workload.passages
+        targets = step.workload.task.batch_targets(passages, batch)
+        weights = batch.weights * np.array([passages[index].weight for index in batch.documents], np.float32)
         tensors = {name: paddle.to_tensor(array) for name, array in targets.items()}
-        return _Lesson(packed, tensors, paddle.to_tensor(batch.weights), step.loss_factor)
+        return _Lesson(packed, tensors, paddle.to_tensor(weights), step.loss_factor)
 
     def _learn(
         self, network: Network, lesson: _Lesson, memory: Memory | None, tables: Tables, seed: tuple[int, ...]

@@ -4,11 +4,12 @@ import logging
 import math
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ernie.network import Network
 from ernie.options import TrainOptions
+from ernie.tasks import task_from
 from ernie.threads import CPU_BATCH_TOKENS
 from ernie.training.checkpoints import OPTIMIZER_FILE, RunState
 from ernie.training.datasets import Dataset
@@ -22,7 +23,9 @@ from ernie.training.schedule import Schedule
 from ernie.training.signals import Interrupted, StopRequest
 from ernie.training.world import World
 from ernie.weights import read_tensors
-from ernie.weights.folder import TENSOR_FILE
+from ernie.weights.configuration import read_json
+from ernie.weights.folder import CONFIG_FILE, TENSOR_FILE
+from ernie.workload import Workload
 from reader.plan import Plan, balance
 from tokenization.errors import InputError
 
@@ -43,14 +46,16 @@ class Run:
     folder: RunFolder
     journal: Journal
 
-    def evaluate(self, dataset: Dataset) -> Evaluation:
-        return evaluate(self.network, dataset, self.world, self.options.max_batch_tokens)
+    def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
+        return evaluate(self.network, dataset, self.world, self.options.max_batch_tokens, tune)
 
     def load_model(self, folder: Path) -> None:
         """Rank 0 reads the weights, and passes them on."""
         self.world.from_leader(lambda: self.network.load_trained(read_tensors(folder / TENSOR_FILE), folder))
         for value in self.network.parameters():
             self.world.broadcast(value)
+        stored = self.world.from_leader(lambda: read_json(folder / CONFIG_FILE)["task"])  # with its tuned thresholds
+        self.network.blueprint = replace(self.network.blueprint, task=task_from(stored))
 
     def save_model(self, folder: Path) -> None:
         self.world.from_leader(lambda: self.folder.save_model(folder, self.network))
@@ -63,7 +68,7 @@ def global_batch(options: TrainOptions, world: World) -> int:
 class Trainer:
     def __init__(self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision) -> None:
         options, network, blueprint = run.options, run.network, run.network.blueprint
-        self.run, self.dev, self.state, self.precision = run, dev, state, precision
+        self.run, self.train, self.dev, self.state, self.precision = run, train, dev, state, precision
         self.best: Evaluation | None = None  # of best/, if this process wrote it
         lengths = train.corpus.lengths
         self._skipped = 0
@@ -90,10 +95,8 @@ class Trainer:
         )
         # On a GPU, a batch holds as many positions as the original's did with the same flags.
         gpu_tokens = options.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
-        max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
-        batcher = blueprint.batcher(train.corpus, max_tokens, options.train_all)
-        self.gradients = Gradients(network, batcher, train.targets(blueprint.task) or [], precision)
-        self._batcher = batcher
+        self._max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
+        self.gradients = Gradients(network, precision)
 
     def restore(self, checkpoint: Path) -> None:
         if self.state.step > self.total:
@@ -126,11 +129,14 @@ class Trainer:
     def _step(self, progress: Progress) -> None:
         world, state, began = self.run.world, self.state, time.monotonic()
         documents = self.plan.documents(state.step)
-        tokens = [self._batcher.tokens_read(document) for document in documents]
-        mine = documents[balance(tokens, world.size)[world.rank]]
-        seed = (self.run.options.random_seed, state.step, world.rank)
+        options, blueprint = self.run.options, self.run.network.blueprint
+        tokens = [blueprint.segmenter.tokens_read(*map(len, self.train.corpus.texts(index))) for index in documents]
+        mine = documents[balance(tokens, world.size)[world.rank]].tolist()
+        seed = (options.random_seed, state.step)
+        seeds = [(*seed, index) for index in mine]
+        workload = Workload(blueprint, self.train.documents(mine), seeds, True, self._max_tokens, options.train_all)
         # The exchange averages over ranks, so this factor leaves the mean over the step's documents.
-        [loss] = world.sum([self.gradients.accumulate(mine.tolist(), world.size / len(documents), seed)])
+        [loss] = world.sum([self.gradients.accumulate(workload, world.size / len(documents), (*seed, world.rank))])
         self.optimizer.exchange_gradients()
         self.optimizer.rate = self.schedule.rate(state.step)
         updated = self.precision.step(self.optimizer)
@@ -174,12 +180,10 @@ class Trainer:
 
     def _evaluate(self, dev: Dataset) -> None:
         run, state = self.run, self.state
-        evaluation = run.evaluate(dev)
+        evaluation = run.evaluate(dev, tune=True)
         metrics = evaluation.metrics
-        score = [
-            metrics[run.network.blueprint.task.main_metric],
-            -metrics.get("loss", 0.0),
-        ]  # loss breaks ties
+        main, loss = run.network.blueprint.task.main_metric, metrics.get("loss", 0.0)
+        score = [-loss if main == "loss" else metrics[main], -loss]  # loss breaks ties
         better = state.best_score is None or score > state.best_score
         log.info("step %d: dev %s%s", state.step, in_words(metrics), ", the best so far" if better else "")
         run.journal.note("eval", state.step, split="dev", **metrics)

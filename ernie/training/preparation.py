@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ernie.blueprint import Blueprint, check_length, draw_up, overrides_in, tokenizer_of, trained_task
-from ernie.options import IdleOptions, TrainOptions
+from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
-from ernie.training.datasets import Dataset
+from ernie.training.datasets import Dataset, warn_of_overlap
+from ernie.training.splitting import example_sources
 from ernie.weights import Weights, load_weights, random_weights
 from tokenization import CharTokenizer, FullTokenizer, Tokenizer
 from tokenization.errors import InputError
@@ -36,10 +36,10 @@ def settle(options: TrainOptions) -> TrainOptions:
     changes: dict[str, Any] = {"model": options.model or options.init_pretraining_params}
     for stage, switch in STAGES.items():
         path, wanted = getattr(options, f"{stage}_set"), getattr(options, switch)
-        if wanted and not path:
+        if wanted and not path and not (stage == "dev" and options.dev_fraction):
             raise InputError(f"--{switch} true needs a file. Give --{stage}_set, or --{switch} false.")
         if wanted is False:
-            changes[f"{stage}_set"] = None
+            changes |= {f"{stage}_set": None, **({"dev_fraction": None} if stage == "dev" else {})}
         elif path and not Path(path).exists():
             raise InputError(f"--{stage}_set {path}: no such file. Check the path.")
     if options.init_pretraining_params not in (None, changes["model"]):
@@ -49,10 +49,10 @@ def settle(options: TrainOptions) -> TrainOptions:
     options = replace(options, **changes)
     if not (options.train_set or options.dev_set or options.test_set):
         raise InputError("There is nothing to do. Give --train_set, --dev_set or --test_set.")
-    if options.early_stopping_patience and not options.dev_set:
+    if options.dev_fraction and (options.dev_set or not options.train_set):
+        raise InputError("--dev_fraction splits a dev set off --train_set. Give that, and no --dev_set.")
+    if options.early_stopping_patience and not (options.dev_set or options.dev_fraction):
         raise InputError("--early_stopping_patience needs dev scores. Give --dev_set.")
-    if idle := [f"--{option.name}" for option in fields(IdleOptions) if getattr(options, option.name) is not None]:
-        log.info("These flags have no effect: %s.", ", ".join(idle))
     return options
 
 
@@ -60,20 +60,15 @@ def prepare(options: TrainOptions) -> Prepared:
     source, weights = _starting_weights(options)
     check_length(options.max_seq_len, weights.config)
     trained = trained_task(weights)
-    task_class = task_named(options.task or (trained.name if trained else DEFAULT_TASK))
-
-    def examples(stage: str) -> Iterator[Example]:
-        limit = options.max_train_examples if stage == "train" else options.max_eval_examples
-        labelled = None if stage == "test" else True
-        return task_class.read(getattr(options, f"{stage}_set"), options.read_options, labelled, limit)
-
-    if weights.tokenizer is None and not weights.tensors and options.train_set:
-        weights.tokenizer = _learn_vocabulary(examples("train"), weights, options)
+    task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
+    _name_idle_flags(options, task_class)
+    sources = example_sources(task_class, options)
+    if weights.tokenizer is None and not weights.tensors and "train" in sources:
+        weights.tokenizer = _learn_vocabulary(sources["train"](), weights, options)
     tokenizer = tokenizer_of(weights, source)
     datasets = {
-        stage: Dataset.load(stage, partial(examples, stage), tokenizer, keep_text=stage != "train")
-        for stage in STAGES
-        if getattr(options, f"{stage}_set")
+        stage: Dataset.load(stage, read, tokenizer, keep_text=stage != "train", offsets=task_class.needs_offsets)
+        for stage, read in sources.items()
     }
     task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
     blueprint = _with_dropout(draw_up(weights, tokenizer, task, options), weights, options)
@@ -85,10 +80,18 @@ def prepare(options: TrainOptions) -> Prepared:
     if options.train_all and not blueprint.reading.repeat_input:
         log.warning("--train_all has no effect without --repeat_input.")
     for dataset in datasets.values():
-        dataset.targets(task)
+        for example in dataset.examples:
+            task.check(example)
     for dataset in datasets.values():
         dataset.describe(blueprint)
+    warn_of_overlap(datasets)
     return Prepared(blueprint, tensors, source, datasets)
+
+
+def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
+    names = [option.name for option in (*fields(IdleOptions), *fields(TaskOptions)) if option.name not in task.flags]
+    if idle := [f"--{name}" for name in names if getattr(options, name) is not None]:
+        log.info("These flags have no effect: %s.", ", ".join(idle))
 
 
 def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
@@ -141,7 +144,7 @@ def _task_and_tensors(
     if head_fits:
         log.info("The trained head fits this data, and goes on learning.")
         return task, weights.tensors
-    if trained:
+    if trained and trained.fine_tuned:
         log.warning("The weights' head was trained for another task or other labels, so a new one starts.")
     keep = ("encoder.", "head.pooler.")  # the pooler is pretrained with the encoder
     return task, {name: tensor for name, tensor in weights.tensors.items() if name.startswith(keep)}

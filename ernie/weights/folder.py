@@ -57,6 +57,8 @@ def is_ours(folder: Path) -> bool:
 
 def read_model_folder(folder: Path) -> Weights:
     config, tokenizer, settings = read_description(folder)
+    if "export" in settings:
+        raise InputError(f"{folder}: this is an export, which only predicts. Give the model that it was made from.")
     tensors = read_tensors(folder / TENSOR_FILE)
     check_shapes(tensors, encoder_shapes(config), folder / TENSOR_FILE, foreign_names={})
     return Weights(config, tokenizer, tensors, layout="ours", settings=settings)

@@ -5,6 +5,7 @@ from recorded import network_of, run
 
 from ernie.tasks import Example
 from ernie.weights import load_weights
+from reader.batches import Batcher
 from reader.corpus import Corpus
 
 
@@ -25,7 +26,7 @@ def test_real_models_from_text_to_hidden_states(name):
         key = f"{name.split('/')[1]}/{kind}"
         text, text_b = [*recorded[f"{key}/texts"].tolist(), None][:2]
         corpus = Corpus.tokenize([Example(0, text, text_b, None, "")], network.blueprint.tokenizer)
-        batcher = network.blueprint.batcher(corpus, 512, False)
+        batcher = Batcher(corpus, network.blueprint.segmenter, True, 512)
         [[chain]] = batcher.chains([0])
         [batch] = batcher.batches(chain)
         assert batch.token_ids[0].tolist() == recorded[f"{key}/ids"].tolist()

@@ -10,6 +10,7 @@ from recorded import network_of, run
 from sklearn.metrics import f1_score
 
 import ernie
+from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 from ernie.weights import load_weights, write_tensors
 
@@ -102,6 +103,8 @@ def test_python_callers_get_clear_errors(trained, texts):
 def test_macro_f1_with_a_rare_label_that_is_never_predicted():
     gold = [0] * 8 + [1, 2]
     answers = [{"label": "a", "probabilities": {"a": 0.5, "b": 0.25, "c": 0.25}}] * 10
-    metrics = Classification(["a", "b", "c"], "mean").metrics(gold, answers)
+    metrics = Classification(["a", "b", "c"], "mean").metrics(
+        [Example(0, "", None, "abc"[n], "") for n in gold], answers
+    )
     assert metrics["macro_f1"] == pytest.approx(8 / 9 / 3) == f1_score(gold, [0] * 10, average="macro")
     assert metrics["loss"] == pytest.approx(1.2 * np.log(2))

@@ -16,7 +16,13 @@ from tokenization import FullTokenizer
 TOKENIZER = FullTokenizer(VOCABULARY)
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 readings = st.builds(
-    Reading, st.integers(5, 20), st.none() | st.integers(1, 25), st.none(), st.booleans(), st.booleans()
+    Reading,
+    st.integers(5, 20),
+    st.none() | st.integers(1, 25),
+    st.none(),
+    st.booleans(),
+    st.booleans(),
+    overlap=st.integers(0, 12),
 )
 lengths = st.lists(st.integers(0, 90), min_size=1, max_size=12)
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import FIXTURES, NO_DROPOUT, VOCABULARY, events, probabilities, tensors, tiny_flags, write_rows
 
 import ernie
-from ernie.network import Network
+from ernie.workload import Workload
 
 
 def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_path):
@@ -23,18 +23,19 @@ def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_pa
 
 @pytest.mark.parametrize("changes", [{}, {"memory_len": 0}, {"in_tokens": True, "batch_size": 50}], ids=str)
 def test_every_token_is_read_once_an_epoch(architecture, reviews, tmp_path, monkeypatch, changes):
-    read, pack = {True: Counter(), False: Counter()}, Network.pack
+    read, ahead = {True: Counter(), False: Counter()}, Workload.ahead
 
-    def counting(self, batch, *vocabulary):
-        for segment in batch.segments:
-            read[bool(vocabulary)].update((segment.document, token) for token in range(*segment.window[:2]))
-        return pack(self, batch, *vocabulary)
+    def counting(self, chains):
+        for batches in ahead(self, chains):
+            for batch in batches:
+                read[self.passages[0].target is not None].update(batch.token_ids[batch.token_ids > 4].tolist())
+            yield batches
 
-    monkeypatch.setattr(Network, "pack", counting)
+    monkeypatch.setattr(Workload, "ahead", counting)
     ernie.train(**tiny_flags(architecture, reviews, tmp_path, **{"epoch": 2, "batch_size": 5} | changes))
     for training, path in zip((True, False), reviews, strict=True):
         texts = [line.split("\t")[2].split() for line in path.read_text().splitlines()[1:]]
-        assert read[training] == {(row, token): 2 for row, text in enumerate(texts) for token in range(len(text))}
+        assert read[training] == Counter([int(word[1:]) for text in texts for word in text] * 2)
 
 
 def test_gradients_reach_every_parameter_that_takes_part(architecture, reviews, tmp_path):

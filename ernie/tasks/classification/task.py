@@ -12,7 +12,9 @@ import numpy as np
 
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Example, Scored, Task
+from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.classification.class_weights import class_weights
+from ernie.tasks.numerics import softmax
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -28,10 +30,12 @@ log = logging.getLogger(__name__)
 class Classification(Task):
     name = "classification"
     main_metric = "accuracy"
+    flags = ("num_labels", "label_map_config", "class_weights")
 
     labels: list[str]
     pooling: str  # a segment's feature: "pooler" on [CLS], or the "mean" of its positions
     pairs: bool | None = None  # whether it was trained on pairs; None if another program trained it
+    class_weights: list[float] | None = None  # of each label's loss
 
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Classification | None:
@@ -47,10 +51,14 @@ class Classification(Task):
         cells = {example.label for example in examples}
         pairs = examples[0].text_b is not None
         fixed = _fixed_labels(cells, options)
-        if isinstance(trained, cls) and (labels := _labels_that_keep_head(trained.labels, fixed, cells)):
-            return replace(trained, labels=labels, pairs=pairs), True
-        pooling = "pooler" if config.architecture == "ernie_doc" else "mean"
-        return cls(fixed or infer_labels(cells), pooling, pairs), False
+        if isinstance(trained, cls) and (kept := _labels_that_keep_head(trained.labels, fixed, cells)):
+            task, head_fits = cls(kept, trained.pooling, pairs), True
+        else:
+            task, head_fits = cls(fixed or infer_labels(cells), new_pooling(config), pairs), False
+        if options.class_weights:
+            weights = class_weights(options.class_weights, task.label_set, [task._index(one) for one in examples])
+            task = replace(task, class_weights=weights)
+        return task, head_fits
 
     def checked_against(self, options: TrainOptions) -> Classification:
         fixed = read_label_map(options.label_map_config) if options.label_map_config else self.labels
@@ -77,24 +85,50 @@ class Classification(Task):
                 f"{example.place}: the model takes single texts, but this is a pair. Remove the second text."
             )
 
-    def target(self, example: Example) -> int:
-        return self.label_set.index(example.label, example.place)
+        if example.label is not None:
+            self._index(example)
 
-    def batch_targets(self, targets: Sequence[int], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"labels": np.array([targets[segment.document] for segment in batch.segments], np.int64)}
+    @classmethod
+    def stratum(cls, example: Example) -> str:
+        return example.label
 
-    def decode(self, scored: Sequence[Scored]) -> Answer:
-        logits = np.array([outputs["logits"] for _, outputs in scored], np.float64)  # [segments, labels]
-        shares = np.exp(logits - logits.max(1, keepdims=True))
-        probabilities = (shares / shares.sum(1, keepdims=True)).mean(0)
+    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
+        if not occasion.training:
+            return [Passage(document.tokens)]
+        label = self._index(document.example)
+        return [Passage(document.tokens, label, self.class_weights[label] if self.class_weights else 1.0)]
+
+    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"labels": np.array([passages[segment.document].target for segment in batch.segments], np.int64)}
+
+    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+        probabilities = softmax(np.array([one.outputs["logits"] for one in scored])).mean(0)
         return {
             "label": self.labels[int(probabilities.argmax())],
             "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
         }
 
-    def metrics(self, targets: Sequence[int], answers: Sequence[Answer]) -> dict[str, float]:
+    def explain(self, answer: Answer, scored: Scored) -> Answer:
+        """The segment's own label, and its probability for the document's."""
+        probabilities = softmax(scored.outputs["logits"])
+        score = float(probabilities[self.labels.index(answer["label"])])
+        return {"label": self.labels[int(probabilities.argmax())], "score": score}
+
+    def judge(self, example: Example, answer: Answer) -> Verdict:
+        expected, found = self.labels[self._index(example)], answer["label"]
+        return Verdict(expected, found, float(expected == found), answer["probabilities"][found])
+
+    @property
+    def classes(self) -> list[str]:
+        return self.labels
+
+    def _index(self, example: Example) -> int:
+        return self.label_set.index(example.label, example.place)
+
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
         from sklearn.metrics import accuracy_score, f1_score  # slow to import, and prediction needs neither
 
+        targets = list(map(self._index, examples))
         ids = {name: index for index, name in enumerate(self.labels)}
         predicted = [ids[answer["label"]] for answer in answers]
         scores = {
@@ -111,6 +145,11 @@ class Classification(Task):
         from ernie.tasks.classification.head import ClassifierHead
 
         return ClassifierHead(config, len(self.labels), self.pooling)
+
+
+def new_pooling(config: EncoderConfig) -> str:
+    """ERNIE-Doc's pooler is pretrained to sum up a segment. For the other encoder the mean learns faster."""
+    return "pooler" if config.architecture == "ernie_doc" else "mean"
 
 
 def _numbered(count: int) -> list[str]:

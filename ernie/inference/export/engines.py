@@ -1,0 +1,120 @@
+"""Runs an exported folder, through the same prediction loop as the model that it came from."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ernie.blueprint import Blueprint, draw_up, trained_task
+from ernie.config import EncoderConfig
+from ernie.options import LoadOptions
+from ernie.runtime import choose_device, cpu_threads, require
+from ernie.tasks.base import Scored
+from ernie.weights import Weights, read_description
+from ernie.weights.configuration import read_json
+from ernie.weights.folder import CONFIG_FILE
+from reader.batches import SegmentBatch
+from reader.storage import sha256
+from tokenization.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+Call = Callable[[Arrays], list[np.ndarray]]
+
+GRAPH = "model"  # the stem of the graph's files
+BATCH_TOKENS = 1024
+
+
+class GraphEngine:
+    workers = 1  # both runtimes spread each operation over the cores
+
+    def __init__(
+        self, call: Call, inputs: list[str], outputs: list[str], config: EncoderConfig, max_tokens: int
+    ) -> None:
+        self._call, self._inputs, self._outputs, self._config = call, inputs, outputs, config
+        self.max_tokens = max_tokens
+
+    def prepare(self, batch: SegmentBatch) -> SegmentBatch:
+        return batch
+
+    def run(self, prepared: SegmentBatch, memory: np.ndarray | None) -> tuple[Arrays, np.ndarray | None]:
+        config, batch = self._config, prepared
+        if memory is None or batch.memory_rows is None:
+            shape = (config.num_hidden_layers, len(batch.mask), config.memory_len, config.hidden_size)
+            memory = np.zeros(shape, np.float32)
+        else:
+            memory = memory.take(batch.memory_rows, axis=1)
+        arrays = batch.extra | {
+            "token_ids": batch.token_ids,
+            "type_ids": batch.type_ids,
+            "mask": batch.mask.astype(np.int64),
+            "memory": memory,
+            "positions_read": np.array([segment.before for segment in batch.segments], np.int64),
+        }
+        outputs = dict(zip(self._outputs, self._call({name: arrays[name] for name in self._inputs}), strict=True))
+        return outputs, outputs.pop("next_memory", None)
+
+    def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
+        return [job() for job in jobs]
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / CONFIG_FILE).is_file() and {"format_version", "export"} <= read_json(folder / CONFIG_FILE).keys()
+
+
+def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEngine]:
+    config, tokenizer, settings = read_description(folder)
+    export = settings["export"]
+    for name, checksum in export["files"].items():
+        if not (folder / name).is_file() or sha256(folder / name) != checksum:
+            raise InputError(f"{folder / name} is missing or damaged. Copy the export again.")
+    if options.memory_len not in (None, config.memory_len):
+        raise InputError(f"--memory_len: this export's is fixed at {config.memory_len}. Export again with the flag.")
+    if options.vocab_path or options.ernie_config_path or options.tokenizer:
+        raise InputError(f"{folder}: an export brings its own configuration and tokenizer. Leave those flags out.")
+    weights = Weights(config, tokenizer, {}, layout="ours", settings=settings)
+    task = trained_task(weights)
+    assert task is not None
+    call = {"onnx": _onnx_runtime, "paddle": _paddle_inference}[export["format"]](folder, options)
+    engine = GraphEngine(call, export["inputs"], export["outputs"], config, options.max_batch_tokens or BATCH_TOKENS)
+    return draw_up(weights, tokenizer, task, options), engine
+
+
+def _onnx_runtime(folder: Path, options: LoadOptions) -> Call:
+    runtime = require("onnxruntime", "onnx")
+    on_cpu = options.device == "cpu" or options.use_cuda is False
+    has_gpu = "CUDAExecutionProvider" in runtime.get_available_providers()
+    if options.device == "gpu" and not has_gpu:
+        raise InputError("--device gpu: ONNX Runtime sees no GPU. Install onnxruntime-gpu, or use --device cpu.")
+    settings = runtime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = cpu_threads(), 3
+    providers = [*(["CUDAExecutionProvider"] if has_gpu and not on_cpu else []), "CPUExecutionProvider"]
+    session = runtime.InferenceSession(str(folder / f"{GRAPH}.onnx"), settings, providers)
+    return lambda arrays: session.run(None, arrays)
+
+
+def _paddle_inference(folder: Path, options: LoadOptions) -> Call:
+    device = choose_device(options.device, options.use_cuda)
+    import paddle
+    from paddle import inference
+
+    program = folder / f"{GRAPH}.json"  # Paddle 3 writes this, and Paddle 2 the other
+    if program.exists() and paddle.__version__.startswith("2."):
+        raise InputError(f"{folder}: Paddle 3 exported this, and Paddle 2 cannot run it. Export again with this one.")
+    program = program if program.exists() else folder / f"{GRAPH}.pdmodel"
+    config = inference.Config(str(program), str(folder / f"{GRAPH}.pdiparams"))
+    config.disable_glog_info()
+    config.disable_mkldnn()  # it builds and keeps a kernel for every length that it meets
+    config.set_cpu_math_library_num_threads(cpu_threads())
+    if device == "gpu":
+        config.enable_use_gpu(256, int(paddle.get_device().split(":")[1]))
+    predictor = inference.create_predictor(config)
+
+    def call(arrays: Arrays) -> list[np.ndarray]:
+        for name, array in arrays.items():
+            handle = predictor.get_input_handle(name)
+            handle.reshape(array.shape)
+            handle.copy_from_cpu(np.ascontiguousarray(array))
+        predictor.run()
+        return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]
+
+    return call
