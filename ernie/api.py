@@ -7,8 +7,12 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ernie.checking.options import CheckOptions
+from ernie.checking.report import check_files
 from ernie.inference.export.exporter import export_model
 from ernie.inference.predictor import Predictor, load_predictor
+from ernie.inference.serving.options import ServeOptions
+from ernie.inference.serving.server import serve_model
 from ernie.inference.writers import check_output, write_answers
 from ernie.logs import show_progress
 from ernie.options import EvalOptions, ExportOptions, LoadOptions, PredictOptions, TrainOptions
@@ -16,6 +20,11 @@ from ernie.runtime import choose_device
 from ernie.tasks import Answer, Example
 from ernie.training.preparation import settle
 from tokenization.errors import InputError
+
+
+def check(*files: str | Path, **flags: Any) -> dict[str, Any]:
+    """Counts, lengths, problems and a baseline for data files, the training file first."""
+    return check_files(list(map(str, files)), CheckOptions.parse(flags))
 
 
 def train(**flags: Any) -> dict[str, dict[str, Any]]:
@@ -61,6 +70,12 @@ def predict(**flags: Any) -> None:
 def export(**flags: Any) -> dict[str, Any]:
     """Write a `model` as a self-contained `output` folder for ONNX Runtime or Paddle Inference, and check it."""
     return export_model(ExportOptions.parse(flags))
+
+
+def serve(**flags: Any) -> None:
+    """Answer HTTP requests with a `model`, until SIGTERM or Ctrl-C."""
+    show_progress()
+    serve_model(ServeOptions.parse(flags))
 
 
 def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:

@@ -1,7 +1,7 @@
 """Documents and their labels, streamed from a file in any supported format."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -48,11 +48,12 @@ def read_records(
     *,
     labelled: bool | None = True,
     limit: int | None = None,
+    on_bad_row: Callable[[int, Problem], None] | None = None,
 ) -> Iterator[Record]:
     """The records in the first `limit` rows of a file, a folder or "-" (JSON Lines on standard input).
 
     Labels are required if `labelled` is True, ignored if it is False, and read where the file has a column
-    for them if it is None.
+    for them if it is None. `on_bad_row` is given each bad row's line and problem, and reading goes on.
     """
     requested = {role: name for role in Columns._fields if (name := getattr(options, f"{role}_column"))}
     with open_table(path, partial(count_familiar, requested.values()), options.encoding) as table:
@@ -64,6 +65,8 @@ def read_records(
                 found = cells if isinstance(cells, Problem) else _record(table, columns, cells, rows - 1, line)
                 if isinstance(found, Record):
                     yield found
+                elif on_bad_row:
+                    on_bad_row(line, found)
                 elif options.skip_bad_rows:
                     skipped.add(line, found)
                 else:

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import ernie
 from ernie import launch
+from ernie.checking.options import CheckOptions
+from ernie.checking.printing import format_report
 from ernie.cli.flags import parse_flags
+from ernie.inference.serving.options import ServeOptions
 from ernie.logs import show_progress
 from ernie.options import EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
 from ernie.training.signals import Interrupted
@@ -20,13 +23,23 @@ class Command(NamedTuple):
     summary: str
     options: type[Options]
     call: Callable[..., Any]
+    files: str | None = None  # the help of its file names, if it takes any
+    show: Callable[[Any, dict[str, Any]], str] | None = None  # its result under these flags, if not as JSON
 
 
 COMMANDS = {
+    "check": Command(
+        "Look at data before any training time is spent.",
+        CheckOptions,
+        ernie.check,
+        files="The training file, then any dev and test files.",
+        show=format_report,
+    ),
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
+    "serve": Command("Answer HTTP requests with a model.", ServeOptions, ernie.serve),
 }
 # `launch` takes another program's command line and returns that program's status, so it is no Command.
 SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"launch": launch.SUMMARY}
@@ -60,9 +73,11 @@ def _dispatch(name: str = "--help", *arguments: str) -> int:
     if name not in COMMANDS:
         raise InputError(f"{name}: no such command. The commands are {', '.join(SUMMARIES)}.{suggest(name, SUMMARIES)}")
     command = COMMANDS[name]
-    result = command.call(**parse_flags(name, command.summary, command.options, arguments))
+    flags = parse_flags(name, command.summary, command.options, arguments, command.files)
+    files = flags.pop("files", ()) if command.files else ()
+    result = command.call(*files, **flags)
     if result is not None:
-        print(json.dumps(result, ensure_ascii=False))
+        print(command.show(result, flags) if command.show else json.dumps(result, ensure_ascii=False))
     return 0
 
 

@@ -35,9 +35,17 @@ def placeholder(option: Field[Any]) -> str:
     return "|".join(option.metadata.get("choices", ())) or kinds[value_type(option)]
 
 
-def parse_flags(command: str, summary: str, options: type[Options], arguments: Sequence[str]) -> dict[str, Any]:
-    """The flags as given, those of the command line over those of --config, and those over --default."""
-    parser = Parser(f"ernie {command}", usage="%(prog)s [--FLAG VALUE]...", description=summary, allow_abbrev=False)
+def parse_flags(
+    command: str, summary: str, options: type[Options], arguments: Sequence[str], files: str | None = None
+) -> dict[str, Any]:
+    """The flags as given, those of the command line over those of --config, and those over --default.
+
+    `files` is the help of a command that takes file names. They are returned under "files".
+    """
+    usage = f"%(prog)s {'FILE... ' if files else ''}[--FLAG VALUE]..."
+    parser = Parser(f"ernie {command}", usage=usage, description=summary, allow_abbrev=False)
+    if files:
+        parser.add_argument("files", metavar="FILE", nargs="*", help=files)
     parser.add_argument("--config", metavar="FILE", help="JSON or YAML that holds any flags; the command line wins.")
     parser.add_argument("--default", metavar="FLAG=VALUE", action="append", help="For recipes: both of those win.")
     for title, members in sections(options):
@@ -46,7 +54,7 @@ def parse_flags(command: str, summary: str, options: type[Options], arguments: S
             group.add_argument(
                 f"--{option.name}", metavar=placeholder(option), help=describe(option).replace("%", "%%")
             )
-    namespace, unknown = parser.parse_known_args(arguments)
+    namespace, unknown = (parser.parse_known_intermixed_args if files else parser.parse_known_args)(arguments)
     if unknown:
         name = unknown[0].partition("=")[0]
         hint = suggest(name, (f"--{option.name}" for option in fields(options))) or f" See `{parser.prog} --help`."

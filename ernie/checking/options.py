@@ -1,0 +1,20 @@
+"""The flags of `ernie check`."""
+
+from dataclasses import dataclass
+
+from ernie.options import FileOptions, Options, flag
+
+
+@dataclass(frozen=True)
+class CheckSettings(Options):
+    """Checking data"""
+
+    model: str | None = flag(None, "Count tokens with this model's tokenizer. Default: estimate them.")
+    vocab_path: str | None = flag(None, "Vocabulary for a model that has none.")
+    baseline_tokens: int = flag(4_000_000, "The baseline samples a file with more tokens; 0 skips it.", least=0)
+    json: bool = flag(False, "Print the report as JSON.")
+
+
+@dataclass(frozen=True)
+class CheckOptions(FileOptions, CheckSettings):
+    pass

@@ -1,0 +1,36 @@
+"""What is wrong with the data: every case is counted, and the first few are named."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MOST_PLACES = 10
+
+KINDS = {  # what it is, and what to do
+    "bad_row": ("Rows that cannot be used", "Correct them, or train with --skip_bad_rows true."),
+    "empty_text": ("Empty texts", "Fill them in, or train with --skip_bad_rows true."),
+    "conflicting_labels": ("Copies of a text with another label", "Decide which label is right."),
+    "overlap": ("Texts that are in an earlier file too", "They flatter scores. Keep each in one file."),
+    "duplicate": ("Repeated texts", "Each copy counts again. Remove those that are not meant."),
+    "cut_by_excel": (
+        "Texts of exactly 32,767 characters",
+        "That is all an Excel cell holds, so they were probably cut. Export them again without Excel.",
+    ),
+    "unknown_label": ("Labels that the first file lacks", "Correct them, or add such rows to the first file."),
+    "label_spelling": ("Labels that differ only by case", "They count as different classes. Spell them alike."),
+    "one_label": ("Only one label", "A classifier needs at least two."),
+    "mixed_pairs": ("Pairs in one file and single texts in another", "A model takes one kind. Check the columns."),
+}
+
+
+@dataclass
+class Problems:
+    _found: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def add(self, kind: str, line: int | None, detail: str = "") -> None:
+        entry = self._found.setdefault(kind, {"count": 0, "first": []})
+        entry["count"] += 1
+        if len(entry["first"]) < MOST_PLACES:
+            entry["first"].append({"line": line, "detail": detail})
+
+    def by_kind(self) -> dict[str, dict[str, Any]]:
+        return {kind: self._found[kind] for kind in KINDS if kind in self._found}

@@ -1,0 +1,30 @@
+"""Runs the model on the thread that loaded it, since Paddle keeps its device and thread count per thread."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+
+class ModelThread(Executor):
+    """Other threads submit calls. The one that calls `work` carries them out, one at a time, until `close`."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, partial(function, *arguments, **keywords)))
+        return future
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def work(self) -> None:
+        for future, call in iter(self._jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(call())
+                except Exception as error:
+                    future.set_exception(error)

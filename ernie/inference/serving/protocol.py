@@ -1,0 +1,80 @@
+"""A request's bytes -> `Predictor.predict` -> the answer's bytes."""
+
+import json
+from typing import Any, NoReturn
+
+from fastapi import HTTPException
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ernie.inference.predictor import Predictor
+from reader.tables.table import excerpt
+from tokenization.errors import InputError
+
+MOST_DEPTH = 32
+_EXAMPLE: dict[str, Any] = {"texts": ["a whole document", "another"]}
+_TOO_DEEP = f"The body is nested more than {MOST_DEPTH} deep."
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})
+
+    texts: list[Any] = Field(description="Texts, two-item lists for pairs, or the objects that the model's task takes.")
+    explain: bool = Field(False, description="Add each segment's character range and score.")
+    top_k: int | None = Field(None, ge=1, description="Keep only this many labels, likeliest first.")
+
+
+class Predictions(BaseModel):
+    predictions: list[dict[str, Any]] = Field(description="One for each text, in order. Its `id` is its position.")
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+def respond(predictor: Predictor, body: bytes, max_texts: int) -> bytes:
+    question = _question_in(body)
+    if len(question.texts) > max_texts:
+        raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")
+    try:
+        predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
+    except InputError as error:
+        raise HTTPException(422, str(error)) from None
+    return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
+
+
+def _question_in(body: bytes) -> Question:
+    remedy = f"Send UTF-8 JSON such as {json.dumps(_EXAMPLE)}."
+    try:
+        content = json.loads(body, parse_constant=_refuse_constant)
+    except RecursionError:
+        raise HTTPException(400, _TOO_DEEP) from None
+    except ValueError as error:
+        raise HTTPException(400, f"The body is not valid JSON ({error}). {remedy}") from None
+    _check_depth_and_unicode(content)
+    if not isinstance(content, dict):
+        raise HTTPException(422, f"The body is not a JSON object. {remedy}")
+    try:
+        return Question.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise HTTPException(422, f"{excerpt(str(first['loc'][0]))}: {first['msg']}. {remedy}") from None
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")
+
+
+def _check_depth_and_unicode(content: Any) -> None:
+    level = [content]
+    for _ in range(MOST_DEPTH + 1):
+        try:
+            "".join(value for value in level if isinstance(value, str)).encode()
+        except UnicodeEncodeError:
+            raise HTTPException(422, "A string holds half of a surrogate pair. Send valid Unicode.") from None
+        inner: list[Any] = []
+        for value in level:
+            if isinstance(value, list | dict):
+                inner += value if isinstance(value, list) else [*value, *value.values()]
+        if not (level := inner):
+            return
+    raise HTTPException(400, _TOO_DEEP)

@@ -1,0 +1,182 @@
+import json
+import random
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from helpers import environment, tiny_flags, words
+
+import ernie
+from ernie.cli import main
+
+pytest.importorskip("fastapi")
+pytest.importorskip("uvicorn")
+
+from fastapi.testclient import TestClient
+
+from ernie.inference.serving import app, server
+from ernie.inference.serving.options import ServerOptions
+
+BAD_BODIES = [
+    (b"", 400),
+    (b'{"texts": ["w5"', 400),
+    (b'{"texts": ["\xff\xfe"]}', 400),
+    (b'{"texts": [NaN]}', 400),
+    (b'{"texts": ' + b"[" * 20_000, 400),
+    (b'{"texts": ' + b"[" * 100 + b"]" * 100 + b"}", 400),
+    (b'{"texts": ["w5 \\ud800"]}', 422),
+    (b'{"texts": ["w5"], "\\udc00": 1}', 422),
+    (b'["w5"]', 422),
+    (b"{}", 422),
+    (b'{"texts": "w5"}', 422),
+    (b'{"texts": [7]}', 422),
+    (b'{"texts": [" "]}', 422),
+    (b'{"texts": [["w5", "w6"]]}', 422),
+    (b'{"texts": ["w5"], "top_k": 0}', 422),
+    (b'{"texts": ["w5"], "explain": "no"}', 422),
+    (b'{"texts": ["w5"], "topk": 1}', 422),
+    (json.dumps({"texts": ["w5"] * 1001}).encode(), 413),
+    (json.dumps({"texts": ["w5 " * 40_000]}).encode(), 413),
+]
+COMMAND = "import sys; from ernie.cli import main; status = main(); print('paddle' in sys.modules); sys.exit(status)"
+
+
+@contextmanager
+def serving(model):
+    arguments = ["serve", "--model", str(model), "--port", "0", "--max_body_bytes", "100000"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", COMMAND, *arguments], env=environment(), **pipes) as process:
+        try:
+            url = next(found[0] for line in process.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
+            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+                yield process, client
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def model(reviews, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    ernie.train(**tiny_flags("ernie_doc", reviews, folder, max_steps=1))
+    return folder / "run" / "best"
+
+
+@pytest.fixture(scope="module")
+def client(model):
+    with serving(model) as (_, client):
+        yield client
+
+
+def wait_until_holding(client, count):
+    deadline = time.monotonic() + 60
+    while client.get("/health").json()["requests"] != count:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def start_request(client, header, start=b""):
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=60)
+    connection.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\n" + header + b"\r\n\r\n" + start)
+    return connection
+
+
+def test_many_clients_get_the_answers_of_predict_with_bad_requests_among_them(model, client):
+    generator, predictor, cases = random.Random(0), ernie.load(model), []
+    for index in range(48):
+        texts = [words(generator, generator.choice((1, 14, 40))) + " 好" for _ in range(index % 4)]
+        question = {"texts": texts, "explain": index % 3 == 0, "top_k": 1 if index % 5 == 0 else None}
+        cases.append((json.dumps(question).encode(), 200, {"predictions": predictor.predict(**question)}))
+    cases += [(body, status, None) for body, status in BAD_BODIES]
+    generator.shuffle(cases)
+    with ThreadPoolExecutor(16) as clients:
+        responses = list(clients.map(lambda case: client.post("/predict", content=case[0]), cases))
+    for (body, status, expected), response in zip(cases, responses, strict=True):
+        assert response.status_code == status, body[:60]
+        assert response.json() == expected if expected else isinstance(response.json()["detail"], str)
+
+
+def test_a_refusal_carries_the_models_message(client):
+    assert "texts[1]: the text is empty" in client.post("/predict", json={"texts": ["w5", ""]}).json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("header", "start"),
+    [(b"Content-Length: 999999999", b""), (b"Transfer-Encoding: chunked", b"20000\r\n" + b" " * 0x20000 + b"\r\n")],
+    ids=["declared", "chunked"],
+)
+def test_a_large_body_is_refused_before_it_ends(client, header, start):
+    with start_request(client, header, start) as connection:
+        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+def test_a_client_that_leaves_gives_up_its_place(client):
+    with start_request(client, b"Content-Length: 100", b"{"):
+        wait_until_holding(client, 1)
+    wait_until_holding(client, 0)
+
+
+def test_the_api_describes_itself(client):
+    route = client.get("/openapi.json").json()["paths"]["/predict"]["post"]
+    assert route["requestBody"]["content"]["application/json"]["schema"]["required"] == ["texts"]
+    assert {"200", "413", "422", "503"} <= route["responses"].keys()
+    assert client.get("/docs").status_code == 200
+
+
+def test_while_the_model_is_busy_health_answers_and_a_full_queue_refuses():
+    released = threading.Event()
+
+    def echo(texts, **_):
+        assert released.wait(60)
+        return texts
+
+    predictor = SimpleNamespace(predict=echo, blueprint=SimpleNamespace(task=SimpleNamespace(name="echo")))
+    items = [{"question": "why?"}, ["a", "b"]]
+    with (
+        ThreadPoolExecutor(1) as model_thread,
+        TestClient(app.build_app(predictor, model_thread, ServerOptions(max_queue=2))) as client,
+        ThreadPoolExecutor(2) as clients,
+    ):
+        waiting = [clients.submit(client.post, "/predict", json={"texts": [item]}) for item in items]
+        wait_until_holding(client, 2)
+        refused = client.post("/predict", json={"texts": []})
+        released.set()
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert [one.result().json()["predictions"] for one in waiting] == [[item] for item in items]
+        assert client.post("/predict", json={"texts": []}).status_code == 200
+
+
+def test_an_onnx_export_is_served_without_paddle_and_sigterm_lets_a_request_finish(model, tmp_path):
+    pytest.importorskip("paddle2onnx")
+    ernie.export(model=model, output=tmp_path / "onnx")
+    question = {"texts": [words(random.Random(0), 40)]}
+    body = json.dumps(question).encode()
+    with serving(tmp_path / "onnx") as (process, client):
+        with start_request(client, b"Content-Length: %d" % len(body)) as connection:
+            wait_until_holding(client, 1)
+            process.terminate()
+            connection.sendall(body)
+            response = connection.makefile("rb").read()
+        assert json.loads(response.partition(b"\r\n\r\n")[2]) == {
+            "predictions": ernie.load(tmp_path / "onnx").predict(**question)
+        }
+        assert (*process.communicate(timeout=60), process.returncode) == ("False\n", "Stopped.\n", 0)
+
+
+def test_a_port_in_use_is_one_message(model, client, capsys):
+    port = client.base_url.port
+    assert main(["serve", "--model", str(model), "--port", str(port)]) == 2
+    assert capsys.readouterr().err == f"error: --port {port} is in use. Choose another, or --port 0 for any free one.\n"
+
+
+@pytest.mark.parametrize(("host", "warned"), [("127.0.0.1", False), ("::1", False), ("0.0.0.0", True)])
+def test_any_host_but_loopback_brings_a_warning(caplog, host, warned):
+    server._announce(host, 8000)  # it only logs, so no such port is opened
+    assert ("no authentication" in caplog.text) == warned
