@@ -108,3 +108,19 @@ def test_macro_f1_with_a_rare_label_that_is_never_predicted():
     )
     assert metrics["macro_f1"] == pytest.approx(8 / 9 / 3) == f1_score(gold, [0] * 10, average="macro")
     assert metrics["loss"] == pytest.approx(1.2 * np.log(2))
+
+
+def test_explain_covers_the_text_and_averages_to_the_answer(trained):
+    [answer] = ernie.load(trained / "best").predict(TEXTS[:1], explain=True)
+    assert " ".join(TEXTS[0][part["start"] : part["end"]] for part in answer["segments"]) == TEXTS[0]
+    assert np.mean([part["score"] for part in answer["segments"]]) == pytest.approx(
+        max(answer["probabilities"].values())
+    )
+
+
+def test_top_k_in_a_table(trained, reviews, tmp_path):
+    ernie.predict(model=trained / "best", input=reviews[1], output=tmp_path / "top.csv", top_k=1)
+    with (tmp_path / "top.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["id", "label", "label_1", "probability_1"] and len({row["label"] for row in rows}) == 2
+    assert all(row["label"] == row["label_1"] and float(row["probability_1"]) >= 0.5 for row in rows)

@@ -1,12 +1,13 @@
 """`ernie export`: trace, convert, check against the source, and only then put the folder in place."""
 
+import io
 import logging
 import os
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -159,7 +160,8 @@ def _quiet() -> Iterator[None]:
             os.dup2(chatter.fileno(), descriptor)
         failed = True
         try:
-            yield
+            with redirect_stdout(io.StringIO()):
+                yield
             failed = False
         except InputError:
             failed = False
