@@ -20,7 +20,7 @@ setup(
     # Named, not discovered: other distributions ship packages called `tests`, `scripts` and `configs`.
     packages=[*find_packages(include=["ernie*", "reader*", "tokenization*"]), "ernie.configs"],
     package_dir={"ernie.configs": "configs"},
-    package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"]},
+    package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"], "ernie.report": ["templates/*"]},
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[
         "charset-normalizer>=3",

@@ -5,6 +5,8 @@ import logging
 import math
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ class Journal:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
+        self._follower: Callable[[dict[str, Any]], None] | None = None
         if path and path.exists():  # a kill or a full disk may have cut the last line short
             with path.open("rb+") as file:
                 file.truncate(file.read().rfind(b"\n") + 1)
@@ -30,8 +33,20 @@ class Journal:
                 name: None if isinstance(value, float) and not math.isfinite(value) else value
                 for name, value in values.items()
             }
+            entry = {"event": event, "step": step, **finite}
             with self._path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps({"event": event, "step": step, **finite}) + "\n")
+                file.write(json.dumps(entry) + "\n")
+            if self._follower:
+                self._follower(entry)
+
+    @contextmanager
+    def followed_by(self, follower: Callable[[dict[str, Any]], None]) -> Iterator[None]:
+        """Meanwhile, pass on each event that is kept."""
+        self._follower = follower
+        try:
+            yield
+        finally:
+            self._follower = None
 
 
 class Progress:

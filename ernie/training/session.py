@@ -1,4 +1,4 @@
-"""One `ernie train` command from end to end: prepare, start or continue, train, score the best model."""
+"""One `ernie train` command from end to end: prepare, start or continue, train, score the best model, report."""
 
 import logging
 from pathlib import Path
@@ -9,12 +9,14 @@ from ernie.network import Network
 from ernie.options import TrainOptions
 from ernie.runtime import cpu_threads
 from ernie.training.checkpoints import RunState
+from ernie.training.dashboards import check_dashboard, dashboard
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation, in_words
 from ernie.training.loop import Run, Trainer, global_batch
 from ernie.training.precision import Precision, half_precision
 from ernie.training.preparation import Prepared, prepare
 from ernie.training.progress import Journal
+from ernie.training.reporting import report_on
 from ernie.training.resume import find_start, identity_of
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.world import World, join_world
@@ -36,6 +38,7 @@ def train(options: TrainOptions, device: str) -> Metrics:
     for name in ("is_distributed", "sharding"):
         if getattr(options, name) and world.size == 1:
             log.warning("--%s has no effect on one process. Start several with lanch.py.", name)
+    world.from_leader(lambda: check_dashboard(options.dashboard))
     precision = Precision(half_precision(options, device), options)
     prepared = prepare(options)
     folder = RunFolder(options.checkpoints)
@@ -72,18 +75,23 @@ def _fine_tune(
         trainer.restore(Path(start["checkpoint"]))
     _describe(run, trainer)
     run.journal.note("start", state.step)
-    trainer.fit()
+    with dashboard(options.dashboard if world.leads else None, folder, run.journal):
+        trainer.fit()
 
     if state.best_step not in (None, state.step):
         run.load_model(folder.best)
-    metrics = _score(run, datasets, state.step, {"dev": trainer.best} if trainer.best else {})
+    evaluations = _score(run, datasets, state.step, {"dev": trainer.best} if trainer.best else {})
     run.journal.note("end", state.step, best_step=state.best_step or state.step)
+    world.from_leader(lambda: report_on(run, datasets, evaluations))
+    metrics = _metrics_of(evaluations)
     world.from_leader(lambda: folder.finish(state.identity, metrics))
     log.info("The best model, from step %d, is in %s.", state.best_step or state.step, folder.best)
     return metrics
 
 
 def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder: RunFolder) -> Metrics:
+    if options.dashboard:
+        log.warning("--dashboard has no effect without training.")
     network = Network(prepared.blueprint)
     network.load_trained(prepared.tensors, prepared.source)
     if world.from_leader(folder.holds_training_run):
@@ -92,7 +100,9 @@ def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder:
         world.from_leader(lambda: check_writable(folder.path, "--checkpoints"))
     run = Run(options, network, world, folder, Journal(folder.events if world.leads else None))
     run.journal.note("start", 0)
-    metrics = _score(run, prepared.datasets, 0, {})
+    evaluations = _score(run, prepared.datasets, 0, {})
+    world.from_leader(lambda: report_on(run, prepared.datasets, evaluations))
+    metrics = _metrics_of(evaluations)
     world.from_leader(lambda: folder.write_metrics(metrics))
     return metrics
 
@@ -135,15 +145,19 @@ def _describe(run: Run, trainer: Trainer) -> None:
     )
 
 
-def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, Evaluation]) -> Metrics:
+def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, Evaluation]) -> dict[str, Evaluation]:
     """Score the network on dev and test, and write its answers."""
-    metrics: Metrics = {}
+    evaluations: dict[str, Evaluation] = {}
     for stage in ("dev", "test"):
         if stage in datasets:
             evaluation = known.get(stage) or run.evaluate(datasets[stage])
-            metrics[stage] = evaluation.metrics
+            evaluations[stage] = evaluation
             log.info("%s: %s", stage, in_words(evaluation.metrics))
             run.journal.note("result", step, split=stage, **evaluation.metrics)
             if run.world.leads:
                 write_answers(evaluation.answers, str(run.folder.path / f"{stage}_predictions.jsonl"))
-    return metrics
+    return evaluations
+
+
+def _metrics_of(evaluations: dict[str, Evaluation]) -> Metrics:
+    return {stage: evaluation.metrics for stage, evaluation in evaluations.items()}

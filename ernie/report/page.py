@@ -1,0 +1,57 @@
+"""Fills the template. Everything that came from a user's files is escaped."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ernie.report.charts import charts_of
+from ernie.report.history import History
+from ernie.report.split import Split
+from reader.storage import atomic_file
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str  # what the run started from
+    main_metric: str
+    history: History
+    splits: list[Split]
+    settings: dict[str, dict[str, Any]]  # by heading
+    trial: bool = False  # --fast_dev_run
+
+
+def write_report(report: Report, path: Path) -> None:
+    environment = Environment(
+        loader=PackageLoader("ernie.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=_number, thousands="{:,}".format, setting=_setting, clip=_clip)
+    charts = charts_of(report.history, report.main_metric)
+    page = environment.get_template("report.html").render(report=report, charts=charts)
+    with atomic_file(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")  # JSON input can hold lone surrogates
+
+
+def _number(value: float | None) -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.3f}"
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value[:8])) + (f" and {len(value) - 8:,} more" if len(value) > 8 else "")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else _clip(value, 200)
+
+
+def _clip(value: object, length: int) -> str:
+    text = str(value)
+    return text if len(text) <= length else text[: length - 1] + "…"

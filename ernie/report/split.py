@@ -1,0 +1,100 @@
+"""How a model fared on one set of documents, from its task's verdicts."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ernie.report.classes import Confusions
+from ernie.report.excerpts import Excerpt, excerpt_of
+from ernie.report.intervals import Estimate, estimate
+from ernie.tasks.base import Answer, Example, Task, Verdict
+
+MISTAKES = 10
+BANDS = 5
+BAND_DOCUMENTS = 10  # fewer than this, on average, say nothing
+
+
+class Headline(NamedTuple):
+    name: str
+    value: float | None
+    interval: Estimate | None = None
+
+
+class Band(NamedTuple):
+    shortest: int
+    longest: int
+    documents: int
+    score: Estimate
+
+
+class Mistake(NamedTuple):
+    id: str | int
+    tokens: int
+    verdict: Verdict
+    excerpts: list[Excerpt]  # one for each text
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    task: Task
+    metrics: dict[str, Any]
+    examples: Sequence[Example]
+    lengths: np.ndarray  # [documents], in tokens
+    verdicts: Sequence[Verdict]  # empty if the documents have no labels
+    explain: Callable[[list[Example]], Iterable[Answer]]  # answers again, with `segments`
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return np.array([verdict.score for verdict in self.verdicts], np.float64)
+
+    @cached_property
+    def confusions(self) -> Confusions | None:
+        return Confusions(self.task.classes, self.verdicts) if self.task.classes and self.verdicts else None
+
+    @property
+    def warning(self) -> str | None:
+        collapse = self.confusions and self.confusions.collapse()
+        return f"The {self.name} predictions have collapsed to one class: {collapse}" if collapse else None
+
+    def headlines(self) -> list[Headline]:
+        """The main metric first. The interval is that of the mean verdict, which need not be one of the metrics."""
+        if not self.verdicts:
+            return []
+        score, score_name = estimate(self.scores), self.task.score_name
+        headlines = {name: Headline(name, value) for name, value in self.metrics.items() if name != "documents"}
+        if not math.isclose(self.metrics.get(score_name) or 0, score.mean, abs_tol=1e-6) and score_name in headlines:
+            score_name += " per document"
+        headlines[score_name] = Headline(score_name, score.mean, score)
+        return sorted(headlines.values(), key=lambda one: (one.name != self.task.main_metric, one.interval is None))
+
+    def bands(self) -> list[Band]:
+        """Groups of about equal size, from the shortest documents to the longest."""
+        count = min(BANDS, max(1, len(self.lengths) // BAND_DOCUMENTS))
+        groups = np.searchsorted(np.quantile(self.lengths, np.arange(1, count) / count), self.lengths)
+        members = [groups == group for group in np.unique(groups)]
+        return [
+            Band(int(self.lengths[own].min()), int(self.lengths[own].max()), int(own.sum()), estimate(self.scores[own]))
+            for own in members
+        ]
+
+    @cached_property
+    def wrong(self) -> list[int]:
+        """The documents that are not wholly right; first those that are both furthest off and most confident."""
+        verdicts = self.verdicts
+        wrong = np.flatnonzero(self.scores < 1).tolist()
+        return sorted(wrong, key=lambda at: (verdicts[at].confidence * (verdicts[at].score - 1), verdicts[at].score))
+
+    def mistakes(self) -> list[Mistake]:
+        chosen = self.wrong[:MISTAKES]
+        mistakes = []
+        for index, answer in zip(chosen, self.explain([self.examples[index] for index in chosen]), strict=True):
+            example = self.examples[index]
+            texts = {"": example.text, "_b": example.text_b}
+            excerpts = [excerpt_of(text, answer["segments"], suffix) for suffix, text in texts.items() if text]
+            mistakes.append(Mistake(example.id, int(self.lengths[index]), self.verdicts[index], excerpts))
+        return mistakes

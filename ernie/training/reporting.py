@@ -1,0 +1,79 @@
+"""Gathers what report.html shows from a run that has been scored."""
+
+import logging
+import re
+from dataclasses import asdict, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ernie.inference.paddle_engine import PaddleEngine
+from ernie.inference.predictor import Predictor
+from ernie.logs import silenced
+from ernie.report import Report, Split, read_history, write_report
+from ernie.tasks import Answer, Example
+from ernie.training.datasets import Dataset
+from ernie.training.evaluation import Evaluation
+from ernie.training.loop import Run, global_batch
+
+log = logging.getLogger(__name__)
+
+
+def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> None:
+    """Write the report, and log its warnings. For rank 0 alone, with the network that was scored."""
+    splits = [_split(run, datasets[stage], evaluation) for stage, evaluation in evaluations.items()]
+    source = run.options.init_checkpoint or run.options.model
+    report = Report(
+        _without_folders(source) if source else "random weights",
+        run.network.blueprint.task.main_metric,
+        read_history(run.folder.events),
+        splits,
+        _settings(run, datasets),
+        run.options.fast_dev_run,
+    )
+    path = run.folder.path / "report.html"
+    with run.folder.writing(path):
+        write_report(report, path)
+    for split in splits:
+        if split.warning:
+            log.warning("%s", split.warning)
+    log.info("The report is in %s.", path)
+
+
+def _split(run: Run, dataset: Dataset, evaluation: Evaluation) -> Split:
+    task, examples = run.network.blueprint.task, dataset.examples
+    verdicts = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
+    explain = partial(_explain, run)
+    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, verdicts, explain)
+
+
+def _explain(run: Run, examples: list[Example]) -> list[Answer]:
+    predictor = Predictor(run.network.blueprint, PaddleEngine(run.network, run.options.max_batch_tokens))
+    with silenced("ernie.inference"):  # the run has said how much text is left unread
+        return list(predictor.stream(examples, explain=True))
+
+
+def _settings(run: Run, datasets: dict[str, Dataset]) -> dict[str, dict[str, Any]]:
+    options, blueprint = run.options, run.network.blueprint
+    settings: dict[str, dict[str, Any]] = {
+        "Data": {
+            stage: f"{len(dataset):,} documents, {len(dataset.corpus.tokens):,} tokens"
+            for stage, dataset in datasets.items()
+        },
+        "Task": blueprint.task.settings(),
+        "Reading": asdict(blueprint.reading),
+    }
+    if "train" in datasets:
+        settings["Learning"] = {
+            "global batch": global_batch(options, run.world),
+            "ranks": run.world.size,
+            **{
+                option.name: getattr(options, option.name) for option in fields(options) if "setting" in option.metadata
+            },
+        }
+    return settings | {"Encoder": asdict(blueprint.config)}
+
+
+def _without_folders(source: str) -> str:
+    """A hub id stays whole; of a path, only the last part is shown."""
+    return source if re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) else Path(source).resolve().name
