@@ -21,7 +21,7 @@ from ernie.training.datasets import text_hash
 FOLDS = 5
 MOST_LABELS = 1000
 MOST_FEATURES = 200_000
-MOST_WEIGHTS = 1_000_000  # features x labels
+MOST_WEIGHTS = 400_000  # features x labels
 WORK_PER_TOKEN = 50  # of --baseline_tokens. A fit's work is its counts x its labels
 _TERM = rf"[^\W{UNSPACED}]+|[{UNSPACED}]"  # a word, or one Chinese character
 
@@ -107,7 +107,7 @@ class _BagOfWords:
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 warnings.filterwarnings("ignore", "The number of unique classes")
                 features = self._weighting.fit_transform(counts[:, self._terms])
-                self._classifier = LogisticRegression(C=10, max_iter=50).fit(features, labels)
+                self._classifier = LogisticRegression(C=10, solver="newton-cg", max_iter=10).fit(features, labels)
 
     def answer(self, counts: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
         """The classifier's labels, and the commonest one as often."""
