@@ -7,7 +7,7 @@ SERVE = ["fastapi>=0.110", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
 DASHBOARD = ["tensorboardX"]
 TEST = ["pytest>=8", "pytest-xdist", "hypothesis"]
-CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter"]
+CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(
     name="ernie-finetune",
@@ -32,6 +32,7 @@ setup(
         "pyyaml",
         "safetensors>=0.4",
         "scikit-learn>=1.3",
+        "scipy",
         "sentencepiece>=0.2.2",  # the first with character offsets
         "tokenizers>=0.20,<1",  # 1.0 has no offsets
         "tqdm",

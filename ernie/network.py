@@ -24,6 +24,7 @@ class Network(nn.Layer):
         self.blueprint = blueprint
         self.encoder = build_encoder(blueprint.config)
         self.head = blueprint.task.build_head(blueprint.config)
+        self.head.tie(self.encoder.words.weight)
         self.head_dropout = HEAD_DROPOUT
         self.on_cpu = on_cpu(self.encoder.words.weight)
         self.max_padding = 0.0 if self.on_cpu else GPU_PADDING

@@ -121,7 +121,9 @@ class FileOptions(Options):
 class DataOptions(Options):
     """Data and task"""
 
-    task: str | None = flag(None, "What to learn. Default: a saved model's own, else classification.")
+    task: str | None = flag(
+        None, "What to learn; see docs/tasks.md. Default: a fine-tuned model's own, else classification."
+    )
     train_set: str | None = flag(None, "The file to train on.")
     dev_set: str | None = flag(None, "The file that chooses the best model.")
     test_set: str | None = flag(None, "The file that the best model is scored on, once. It may lack labels.")
@@ -140,6 +142,11 @@ class TaskOptions(Options):
     num_labels: int | None = flag(None, "Fix or check the number of labels.", least=1)
     label_map_config: str | None = flag(None, "JSON that maps label names to ids, to fix or check them.")
     class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
+    max_query_length: int | None = flag(None, "Cut questions at N tokens. Default: read them whole.", least=1)
+    max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
+    n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)
+    for_cn: bool | None = flag(None, "Score answers as CMRC2018 does. Default: for Chinese questions.")
+    weight_sharing: bool | None = flag(None, "The word table doubles as the masked-LM decoder. Default: true.")
 
 
 @dataclass(frozen=True)
@@ -222,11 +229,6 @@ class IdleOptions(Options):
     num_iteration_per_drop_scope: int | None = flag(None, "For the static graph.")
     metrics: str | None = flag(None, "Each task has its own metrics.")
     stream_job: str | None = flag(None, "For the static graph.")
-    weight_sharing: bool | None = flag(None, "For a masked-LM head.")
-    max_query_length: int | None = flag(None, "For question answering.")
-    max_answer_length: int | None = flag(None, "For question answering.")
-    n_best_size: int | None = flag(None, "For question answering.")
-    for_cn: bool | None = flag(None, "For question answering.")
 
 
 @dataclass(frozen=True)

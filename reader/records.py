@@ -46,6 +46,7 @@ def read_records(
     path: str | Path,
     options: ReadOptions = ReadOptions(),
     *,
+    empty_labels: bool = False,
     labelled: bool | None = True,
     limit: int | None = None,
     on_bad_row: Callable[[int, Problem], None] | None = None,
@@ -58,11 +59,11 @@ def read_records(
     requested = {role: name for role in Columns._fields if (name := getattr(options, f"{role}_column"))}
     with open_table(path, partial(count_familiar, requested.values()), options.encoding) as table:
         columns = choose_columns(place(path, table.header_line), table.columns, requested, labelled)
-        skipped = _SkippedRows(path)
+        record, skipped = partial(_record, table, columns, empty_labels), _SkippedRows(path)
         rows = 0
         try:
             for rows, (line, cells) in enumerate(islice(table.rows, limit), 1):
-                found = cells if isinstance(cells, Problem) else _record(table, columns, cells, rows - 1, line)
+                found = cells if isinstance(cells, Problem) else record(cells, rows - 1, line)
                 if isinstance(found, Record):
                     yield found
                 elif on_bad_row:
@@ -81,7 +82,9 @@ def read_records(
         raise InputError(f"{file_name(path)}: no documents, because {cause}.")
 
 
-def _record(table: Table, columns: Columns, cells: Sequence[object], number: int, line: int) -> Record | Problem:
+def _record(
+    table: Table, columns: Columns, empty_labels: bool, cells: Sequence[object], number: int, line: int
+) -> Record | Problem:
     text_b = label = None
     index = columns.text  # follows the cell being read, for the message
     try:
@@ -90,8 +93,8 @@ def _record(table: Table, columns: Columns, cells: Sequence[object], number: int
             text_b = _document(cells[index := columns.text_b])
         if columns.label is not None:
             label = label_text(cells[index := columns.label])
-            # An empty list says that none of several labels applies; an empty cell says nothing.
-            if not label and cells[index] != []:
+            # An empty list says that none of several labels applies. So does an empty cell, with `empty_labels`.
+            if not (label or empty_labels) and cells[index] != []:
                 raise BadCell("is empty", "Give the row a label")
         identifier = number if columns.id is None else cell_text(cells[index := columns.id]).strip()
     except BadCell as bad:

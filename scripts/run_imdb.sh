@@ -8,7 +8,6 @@ source "$(dirname "$0")/setup.sh"
 set_up
 use_device "$@"
 
-MINILM=sentence-transformers/all-MiniLM-L6-v2
 RECIPE+=(checkpoints=output/imdb random_seed=1)
 
 data=$("$PYTHON" "$ROOT/scripts/imdb_data.py")

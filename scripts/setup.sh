@@ -8,6 +8,14 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 RECIPE=() # FLAG=VALUE pairs, which the user's flags and --config override
 export PYTHONPATH="$ROOT${PYTHONPATH:+:$PYTHONPATH}"
 
+# shellcheck disable=SC2034 # the recipes use them
+MINILM=sentence-transformers/all-MiniLM-L6-v2 SMALL_CHINESE="ernie-3.0-mini-zh google-bert/bert-base-chinese"
+
+fail() {
+  echo "error: $*" >&2
+  exit 2
+}
+
 count_gpus() {
   local present
   present=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU ' || true)
@@ -68,6 +76,25 @@ choose_model() {
   # shellcheck disable=SC2086
   MODEL=$("$PYTHON" "$ROOT/scripts/first_model.py" $names)
   RECIPE+=("model=$MODEL")
+}
+
+require_model() {
+  choose_model "$@"
+  [ -n "$MODEL" ] || fail "none of these models can be fetched: $1. Give one with --model."
+}
+
+# use_files FOLDER "TRAIN NAMES" "DEV NAMES": for each, the first name that is there.
+use_files() {
+  local folder=$1 stage name
+  for stage in train dev; do
+    shift
+    for name in $1 ""; do
+      [ -n "$name" ] || fail "$folder has no ${1// / or }. Put the data there; the top of $0 says how to name another folder."
+      [ ! -f "$folder/$name" ] || break
+    done
+    RECIPE+=("${stage}_set=$folder/$name")
+  done
+  echo "Data:    $folder" >&2
 }
 
 # train SCRIPT FLAGS...: one process per GPU.

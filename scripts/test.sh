@@ -1,13 +1,35 @@
 #!/usr/bin/env bash
-# Installs what it needs, then runs the linter, the type checker and the tests. Further flags go to pytest.
+# test.sh [TIER]... [PYTEST FLAGS]: installs what it needs, and runs these tiers in order, or all of them.
+#   style   the linter, the import rules and the type checker
+#   unit    the tests
+#   smoke   every task from the command line, for a step or two
+#   stored  what earlier releases stored still opens, and still predicts the same
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
+tiers=()
+while [ $# -gt 0 ] && [[ $1 != -* ]]; do
+  [[ $1 =~ ^(style|unit|smoke|stored)$ ]] || fail "$1: no such tier. The tiers are style, unit, smoke and stored."
+  tiers+=("$1")
+  shift
+done
+[ ${#tiers[@]} -gt 0 ] || tiers=(style unit smoke stored)
+
 set_up dev
 cd "$ROOT"
 export CUDA_VISIBLE_DEVICES= # scripts/check_gpu.sh tests the GPU
+export OMP_NUM_THREADS=1     # the tests run side by side
 
-"$PYTHON" -m ruff check .
-"$PYTHON" -m ruff format --check .
-"$(dirname "$PYTHON")/lint-imports"
-"$PYTHON" -m mypy
-"$PYTHON" -m pytest -q -n auto --maxprocesses 4 "$@"
+for tier in "${tiers[@]}"; do
+  echo "== $tier"
+  case $tier in
+    style)
+      "$PYTHON" -m ruff check .
+      "$PYTHON" -m ruff format --check .
+      "$(dirname "$PYTHON")/lint-imports"
+      "$PYTHON" -m mypy
+      ;;
+    unit) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/smoke --ignore tests/stored "$@" ;;
+    smoke) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 tests/smoke "$@" ;;
+    stored) "$PYTHON" -m pytest -q tests/stored "$@" ;;
+  esac
+done

@@ -116,5 +116,5 @@ def assert_same_weights(ours, theirs, tolerance=0.0):
     """Adam amplifies the rounding noise of a gradient that is zero in theory, so those may differ."""
     assert ours.keys() == theirs.keys()
     for name in ours:
-        if not (tolerance and name.endswith(("key.bias", "position.bias", "position_norm.bias"))):
+        if not (tolerance and name.endswith(("key.bias", "position.bias", "position_norm.bias", "span.bias"))):
             np.testing.assert_allclose(ours[name], theirs[name], rtol=0, atol=tolerance, err_msg=name)

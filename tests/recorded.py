@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ernie.blueprint import draw_up, trained_task
+from ernie.blueprint import draw_up
 from ernie.encoders.packing import pack
 from ernie.network import Network
 from ernie.options import ModelOptions
@@ -19,13 +19,15 @@ from helpers import VOCABULARY
 
 
 def network_of(weights, **flags):
-    task = trained_task(weights) or Classification(["a", "b"], "mean")
+    task = Classification.of_foreign_head(weights) or Classification(["a", "b"], "mean")
     network = Network(draw_up(weights, weights.tokenizer or FullTokenizer(VOCABULARY), task, ModelOptions(**flags)))
     network.load(weights.tensors, "the test")
     return network
 
 
-def run(network, ids, mask, memory=None, type_ids=None, task_ids=None, max_padding=0.0, cls_only=False):
+def run(
+    network, ids, mask, memory=None, type_ids=None, task_ids=None, max_padding=0.0, cls_only=False, output="logits"
+):
     """Rows of [B, L] arrays in any order -> real positions' states for each row, logits, next memory."""
     config, cls_last = network.blueprint.config, network.blueprint.reading.cls_last
     order = np.argsort(-mask.sum(1), kind="stable")
@@ -42,7 +44,7 @@ def run(network, ids, mask, memory=None, type_ids=None, task_ids=None, max_paddi
         packed = replace(packed, task_ids=paddle.to_tensor(np.concatenate([slots, own])))
     memory = None if memory is None else [paddle.to_tensor(layer[order]) for layer in memory]
     hidden, memory = network.encoder(packed, memory, network.encoder.tables())
-    logits = paddle.gather(network.head(hidden, packed, lambda x: x)["logits"], paddle.to_tensor(back))
+    logits = paddle.gather(network.head(hidden, packed, lambda x: x)[output], paddle.to_tensor(back))
     states = np.split(hidden.numpy()[rows], np.cumsum(mask.sum(1))[:-1])
     return (
         [states[row] for row in back],

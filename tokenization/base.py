@@ -89,6 +89,10 @@ class Tokenizer(ABC):
         unknown = self.inv_vocab[self.unk_id]
         return [self.inv_vocab.get(int(index), unknown) for index in ids]
 
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        """Tokens for people to read."""
+        return self.convert_ids_to_tokens(ids)
+
     @property
     def fingerprint(self) -> str:
         """Hex digest of everything that decides the ids."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,10 @@ class BPETokenizer(Tokenizer):
         self._backend.add_tokens([AddedToken(mark, normalized=False) for mark in marks])
         self._known: dict[str, bytes] = {}
         self._known_size = 0
+
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        pieces = {str(index): piece for piece, index in self._pieces.items()}
+        return [pieces.get(token, token) for token in self.convert_ids_to_tokens(ids)]
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         marked = [self._mark(text) for text in texts]

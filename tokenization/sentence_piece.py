@@ -1,12 +1,15 @@
 """Tokenizers that a SentencePiece model describes."""
 
+import io
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from tokenization.base import Encoding, Tokenizer
 from tokenization.errors import InputError
@@ -14,6 +17,8 @@ from tokenization.files import StrPath, read_bytes
 from tokenization.vocabulary import SPECIAL_TOKEN_NAMES, infer_tokenizer_name, misfit_error, read_vocabulary
 
 _FAIRSEQ_MODEL = "sentencepiece.bpe.model"  # XLM-R's and CamemBERT's file name
+_LONGEST_LINE = 1000  # characters; the trainer passes over lines of more than 4,192 bytes
+_MOST_LINES = 1_000_000  # a vocabulary is learnt from the first so many
 
 
 class SentencepieceTokenizer(Tokenizer):
@@ -50,6 +55,41 @@ class SentencepieceTokenizer(Tokenizer):
         # A model that lists "[SEP]" as a user-defined symbol finds it in text, where it must not be special.
         special_ids = [i for i in (self.cls_id, self.sep_id, self.pad_id, self.mask_id) if i is not None]
         self._model_ids[np.isin(self._model_ids, special_ids)] = self.unk_id
+
+    @classmethod
+    def from_texts(
+        cls, texts: Iterable[str], vocab_size: int = 8000, do_lower_case: bool = True
+    ) -> "SentencepieceTokenizer":
+        """A BPE model of at most `vocab_size` pieces. The same texts in the same order give the same one."""
+        lines = (
+            line[start : start + _LONGEST_LINE]
+            for text in texts
+            for line in (text.lower() if do_lower_case else text).splitlines()
+            for start in range(0, len(line), _LONGEST_LINE)
+        )
+        model = io.BytesIO()
+        try:
+            SentencePieceTrainer.train(
+                sentence_iterator=iter(list(islice(lines, _MOST_LINES))),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=vocab_size,
+                hard_vocab_limit=False,
+                unk_piece="[UNK]",
+                bos_id=-1,
+                eos_id=-1,
+                control_symbols=["[PAD]", "[CLS]", "[SEP]", "[MASK]"],
+                num_threads=1,
+                minloglevel=2,
+            )
+        except RuntimeError as error:
+            raise InputError(
+                f"No vocabulary of {vocab_size} pieces fits these texts ({error}). Raise vocab_size."
+            ) from None
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "pieces.model"
+            path.write_bytes(model.getvalue())
+            return cls(path, do_lower_case)
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         if self.do_lower_case:  # "İ" is the one letter whose lower case is longer, which would shift offsets.

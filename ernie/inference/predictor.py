@@ -88,6 +88,8 @@ def load_predictor(options: LoadOptions) -> Predictor:
     task = trained_task(weights)
     if task is None:
         raise InputError(f"{options.model}: these weights have no trained head. Fine-tune them with `ernie train`.")
+    if not task.fine_tuned:
+        log.warning("%s is pretrained but not fine-tuned, so all that it does is fill in [MASK].", options.model)
     network = Network(draw_up(weights, tokenizer_of(weights, options.model), task, options))
     network.load_trained(weights.tensors, options.model)
     return Predictor(network.blueprint, PaddleEngine(network, options.max_batch_tokens))

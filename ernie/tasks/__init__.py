@@ -4,9 +4,31 @@ from typing import Any
 
 from ernie.tasks.base import Answer, Example, Task
 from ernie.tasks.classification import Classification
+from ernie.tasks.intent_slot import IntentSlot
+from ernie.tasks.multi_label import MultiLabel
+from ernie.tasks.multiple_choice import MultipleChoice
+from ernie.tasks.pretraining import Pretraining
+from ernie.tasks.punctuation import Punctuation
+from ernie.tasks.regression import Regression
+from ernie.tasks.span_qa import SpanQA
+from ernie.tasks.token_labelling import TokenLabelling
 from tokenization.errors import InputError, suggest
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification,)}
+# Foreign weights with several heads count as the first task here that finds its own.
+TASKS: dict[str, type[Task]] = {
+    task.name: task
+    for task in (
+        Classification,
+        Regression,
+        MultiLabel,
+        SpanQA,
+        TokenLabelling,
+        IntentSlot,
+        Punctuation,
+        MultipleChoice,
+        Pretraining,
+    )
+}
 DEFAULT_TASK = Classification.name
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+import tokenization
 from ernie.blueprint import Blueprint, check_length, draw_up, overrides_in, tokenizer_of, trained_task
 from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.training.datasets import Dataset, warn_of_overlap
 from ernie.training.splitting import example_sources
 from ernie.weights import Weights, load_weights, random_weights
-from tokenization import CharTokenizer, FullTokenizer, Tokenizer
+from tokenization import Tokenizer
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -114,10 +115,10 @@ def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
 
 
 def _learn_vocabulary(examples: Iterator[Example], weights: Weights, options: TrainOptions) -> Tokenizer:
-    if options.tokenizer not in (None, "FullTokenizer", "CharTokenizer"):
-        raise InputError(f"--tokenizer {options.tokenizer} needs its vocabulary. Give --vocab_path.")
+    if options.tokenizer == "BPETokenizer":
+        raise InputError("--tokenizer BPETokenizer needs its vocabulary. Give --vocab_path.")
     texts = (text for example in examples for text in (example.text, example.text_b) if text)
-    learn = CharTokenizer.from_texts if options.tokenizer == "CharTokenizer" else FullTokenizer.from_texts
+    learn = getattr(tokenization, options.tokenizer or "FullTokenizer").from_texts
     tokenizer = learn(texts, vocab_size=weights.config.vocab_size, do_lower_case=options.do_lower_case is not False)
     log.info(
         "No --vocab_path was given, so a vocabulary of %d was made from the training texts.",
@@ -142,7 +143,7 @@ def _task_and_tensors(
         return trained.checked_against(options), weights.tensors
     task, head_fits = task_class.for_training(train.examples, trained, weights.config, options)
     if head_fits:
-        log.info("The trained head fits this data, and goes on learning.")
+        log.info("The weights' head fits this data, and goes on learning.")
         return task, weights.tensors
     if trained and trained.fine_tuned:
         log.warning("The weights' head was trained for another task or other labels, so a new one starts.")

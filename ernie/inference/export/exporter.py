@@ -144,7 +144,7 @@ def largest_difference(source: Predictor, exported: Predictor) -> float:
             for name, values in ours.items():
                 expected, found = np.asarray(values), theirs[name]
                 if expected.dtype.kind == "f":  # ids of near ties may swap
-                    real = batch.mask if blueprint.task.per_token and expected.shape[:2] == batch.mask.shape else ...
+                    real = batch.mask if blueprint.task.per_token and expected.ndim == 3 else ...
                     differences.append(np.abs(expected - found)[real].max() / max(1.0, np.abs(expected[real]).max()))
     return float(np.max(differences))
 

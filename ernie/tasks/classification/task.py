@@ -15,6 +15,7 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.numerics import softmax
+from ernie.tasks.whole_text import check_pairing, new_pooling, segment_logits, segment_targets
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -75,16 +76,7 @@ class Classification(Task):
         return LabelSet(self.labels)
 
     def check(self, example: Example) -> None:
-        if self.pairs and example.text_b is None:
-            raise InputError(
-                f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the "
-                "second with --text_b_column."
-            )
-        if self.pairs is False and example.text_b is not None:
-            raise InputError(
-                f"{example.place}: the model takes single texts, but this is a pair. Remove the second text."
-            )
-
+        check_pairing(example, self.pairs)
         if example.label is not None:
             self._index(example)
 
@@ -99,10 +91,10 @@ class Classification(Task):
         return [Passage(document.tokens, label, self.class_weights[label] if self.class_weights else 1.0)]
 
     def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"labels": np.array([passages[segment.document].target for segment in batch.segments], np.int64)}
+        return {"labels": segment_targets(passages, batch, np.int64)}
 
     def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
-        probabilities = softmax(np.array([one.outputs["logits"] for one in scored])).mean(0)
+        probabilities = softmax(segment_logits(scored)).mean(0)
         return {
             "label": self.labels[int(probabilities.argmax())],
             "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
@@ -142,14 +134,9 @@ class Classification(Task):
         return {name: float(score) for name, score in scores.items()}
 
     def build_head(self, config: EncoderConfig) -> Head:
-        from ernie.tasks.classification.head import ClassifierHead
+        from ernie.tasks.segment_heads import ClassifierHead
 
         return ClassifierHead(config, len(self.labels), self.pooling)
-
-
-def new_pooling(config: EncoderConfig) -> str:
-    """ERNIE-Doc's pooler is pretrained to sum up a segment. For the other encoder the mean learns faster."""
-    return "pooler" if config.architecture == "ernie_doc" else "mean"
 
 
 def _numbered(count: int) -> list[str]:

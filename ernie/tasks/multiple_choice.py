@@ -1,0 +1,162 @@
+"""One of several choices, any number of them. The context is read once with each, and the best-scored choice wins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ernie.config import EncoderConfig
+from ernie.options import TrainOptions
+from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.files import (
+    Row,
+    as_text,
+    examples_of,
+    field_of,
+    id_in,
+    rows_of,
+    text_in,
+    whole_json,
+)
+from ernie.tasks.numerics import sigmoid, softmax
+from ernie.tasks.whole_text import new_pooling, segment_logits, segment_targets
+from reader.batches import SegmentBatch
+from reader.records import ReadOptions
+from reader.tables import Problem
+from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.tasks.head import Head
+
+
+@dataclass(frozen=True)
+class MultipleChoice(Task):
+    """An example's text is the context. Its second text is the question and each choice on lines of their own, and
+    `extra` has those parts."""
+
+    name = "multiple_choice"
+    main_metric = "accuracy"
+    needs_offsets = True
+
+    pooling: str
+
+    @classmethod
+    def for_training(
+        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
+    ) -> tuple[MultipleChoice, bool]:
+        return (trained, True) if isinstance(trained, cls) else (cls(new_pooling(config)), False)
+
+    def build_head(self, config: EncoderConfig) -> Head:
+        from ernie.tasks.segment_heads import YesNoHead
+
+        return YesNoHead(config, 1, self.pooling)
+
+    @classmethod
+    def read(
+        cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
+    ) -> Iterator[Example]:
+        content = whole_json(path, options)
+        is_c3 = isinstance(content, list) and bool(content) and isinstance(content[0], list)
+        rows = _c3_rows(content, path) if is_c3 else rows_of(path, options, ("context", "question", "choices"))
+        return examples_of(rows, partial(_example, labelled=labelled is not False), path, options, labelled, limit)
+
+    def example_of(self, item: Any, index: int) -> Example:
+        if not isinstance(item, Mapping):
+            raise InputError(
+                f'texts[{index}]: give {{"context": "...", "question": "...", "choices": ["...", "..."]}}.'
+            )
+        return _example(item, index, f"texts[{index}]", labelled=False)
+
+    def check(self, example: Example) -> None:
+        """Reading has checked all there is."""
+
+    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
+        """Each is scored as right or wrong on its own, so that no segment waits for another choice's."""
+        assert document.offsets is not None
+        starts = np.cumsum([len(part) + 1 for part in document.example.extra[:-1]])
+        question, *choices = np.split(document.tokens[1], np.searchsorted(document.offsets[1][:, 0], starts))
+        right = document.example.label
+        return [
+            Passage(
+                (document.tokens[0], np.concatenate([question, choice])),
+                [index == right],
+                0.5 if index == right else 0.5 / (len(choices) - 1),
+            )
+            for index, choice in enumerate(choices)
+        ]
+
+    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"yes": segment_targets(passages, batch, np.float32)}
+
+    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+        logits = [
+            segment_logits([one for one in scored if one.passage == index]).mean() for index in range(len(passages))
+        ]
+        best = int(np.argmax(logits))
+        return {
+            "choice": best,
+            "answer": document.example.extra[1 + best],
+            "probabilities": softmax(np.array(logits)).tolist(),
+        }
+
+    def locate(self, document: Document, scored: Scored) -> Answer:
+        ranges = super().locate(document, scored)
+        return {"start": ranges["start"], "end": ranges["end"]}
+
+    def explain(self, answer: Answer, scored: Scored) -> Answer:
+        return {"choice": scored.passage, "score": float(sigmoid(scored.outputs["logits"])[0])}
+
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+        pairs = [(example.label, answer) for example, answer in zip(examples, answers, strict=True)]
+        return {
+            "accuracy": float(np.mean([right == answer["choice"] for right, answer in pairs])),
+            "loss": float(-np.mean([math.log(max(answer["probabilities"][right], 1e-12)) for right, answer in pairs])),
+        }
+
+    def judge(self, example: Example, answer: Answer) -> Verdict:
+        score = float(example.label == answer["choice"])
+        return Verdict(example.extra[1 + example.label], answer["answer"], score, max(answer["probabilities"]))
+
+
+def _c3_rows(documents: list[Any], path: str) -> Iterator[tuple[Row | Problem, str]]:
+    """C3 lists [lines of the context, questions, id]."""
+    for number, document in enumerate(documents, 1):
+        try:
+            lines, questions, name = document
+            rows = [{**one, "context": "\n".join(lines), "id": f"{name}-{n}"} for n, one in enumerate(questions)]
+        except (TypeError, ValueError):
+            yield Problem("it is not [lines, questions, id]", "Correct it"), f"{path}, document {number}"
+            continue
+        yield from ((row, f"{path}, document {number}, question {n}") for n, row in enumerate(rows, 1))
+
+
+def _example(row: Row, number: int, where: str, labelled: bool) -> Example:
+    listed = field_of(row, "choices", "choice", "options")
+    if not isinstance(listed, list) or len(listed) < 2:
+        raise InputError(f"{where}: `choices` must be a list of at least two texts. Correct it.")
+    choices = [as_text(choice, "choices", where) for choice in listed]
+    context = text_in(row, where, "text", "passage", "article", "context", "question")
+    question = text_in(row, where, "text_b", "question") if row.get("text_b") or row.get("question") else ""
+    parts = ["" if question == context else question, *choices]
+    label = _right_choice(row, choices, where) if labelled else None
+    return Example(id_in(row, number), context, "\n".join(parts), label, where, parts)
+
+
+def _right_choice(row: Row, choices: list[str], where: str) -> int | None:
+    """`label` counts from 0, and `answer` is the choice's text. Either may be a letter, or stand for the other."""
+    key = next((key for key in ("label", "answer") if row.get(key) not in (None, "")), None)
+    if key is None:
+        return None
+    given = as_text(row[key], key, where).strip()
+    texts = {choice.strip(): index for index, choice in reversed(list(enumerate(choices)))}
+    numbers = {str(index): index for index in range(len(choices))}
+    letters = {chr(ord("A") + index): index for index in range(len(choices))}
+    known = letters | (texts | numbers if key == "label" else numbers | texts)
+    if given not in known:
+        raise InputError(f"{where}: {given[:40]!r} is not one of the choices. Give its text, letter or number from 0.")
+    return known[given]

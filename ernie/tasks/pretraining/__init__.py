@@ -1,0 +1,3 @@
+from ernie.tasks.pretraining.task import Pretraining
+
+__all__ = ["Pretraining"]

@@ -1,0 +1,101 @@
+"""One number for a document or a pair: the mean of its segments' numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ernie.config import EncoderConfig
+from ernie.options import TrainOptions
+from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.numerics import sigmoid
+from ernie.tasks.whole_text import check_pairing, new_pooling, segment_logits, segment_targets
+from ernie.weights import Weights
+from reader.batches import SegmentBatch
+from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.tasks.head import Head
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    name = "regression"
+    main_metric = "pearson"
+    score_name = "closeness"
+
+    pooling: str
+    pairs: bool | None = None
+    mean: float = 0.0  # the head works in standard units, so that one rate suits prices and ratings alike
+    deviation: float = 1.0
+
+    @classmethod
+    def of_foreign_head(cls, weights: Weights) -> Regression | None:
+        return cls("pooler") if len(weights.tensors.get("head.classifier.bias", ())) == 1 else None
+
+    @classmethod
+    def for_training(
+        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
+    ) -> tuple[Regression, bool]:
+        values, pairs = np.array(list(map(_value, examples))), examples[0].text_b is not None
+        if isinstance(trained, cls):
+            return replace(trained, pairs=pairs), True
+        return cls(new_pooling(config), pairs, float(values.mean()), float(values.std()) or 1.0), False
+
+    def build_head(self, config: EncoderConfig) -> Head:
+        from ernie.tasks.segment_heads import RegressionHead
+
+        return RegressionHead(config, 1, self.pooling)
+
+    def check(self, example: Example) -> None:
+        check_pairing(example, self.pairs)
+        if example.label is not None:
+            _value(example)
+
+    def target(self, document: Document) -> float:
+        return (_value(document.example) - self.mean) / self.deviation
+
+    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"values": segment_targets(passages, batch, np.float32)}
+
+    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+        return {"value": float(segment_logits(scored).mean() * self.deviation + self.mean)}
+
+    def explain(self, answer: Answer, scored: Scored) -> Answer:
+        standard = scored.outputs["logits"]
+        return {"value": float(standard[0]) * self.deviation + self.mean, "score": float(sigmoid(2 * standard)[0])}
+
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+        from scipy.stats import pearsonr, spearmanr
+
+        gold, found = np.array(list(map(_value, examples))), np.array([answer["value"] for answer in answers])
+        varies = np.ptp(gold) > 0 and np.ptp(found) > 0  # or no correlation is defined
+        squared = float(np.mean((gold - found) ** 2))
+        return {
+            "pearson": float(pearsonr(gold, found)[0]) if varies else 0.0,
+            "spearman": float(spearmanr(gold, found)[0]) if varies else 0.0,
+            "rmse": math.sqrt(squared),
+            "loss": squared / self.deviation**2,
+        }
+
+    def judge(self, example: Example, answer: Answer) -> Verdict:
+        """Closeness falls from 1 to 0 as the error grows to two standard deviations."""
+        miss = min(1.0, abs(_value(example) - answer["value"]) / (2 * self.deviation))
+        return Verdict(example.label, f"{answer['value']:.4g}", 1 - miss, miss)
+
+
+def _value(example: Example) -> float:
+    try:
+        value = float(example.label)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(
+            f"{example.place}: the label {example.label[:40]!r} is not a number. Write it as in 1234.5, or name "
+            "another --label_column."
+        )
+    return value

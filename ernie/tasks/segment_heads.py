@@ -1,0 +1,55 @@
+"""Heads that give each segment one row of scores."""
+
+import paddle
+from paddle import Tensor
+from paddle.nn import functional
+
+from ernie.config import EncoderConfig
+from ernie.encoders.ops import Dense
+from ernie.encoders.packing import Packed
+from ernie.tasks.head import Drop, Head, Tensors
+
+
+class PoolingHead(Head):
+    def __init__(self, config: EncoderConfig, pooling: str) -> None:
+        super().__init__()
+        self.pooling = pooling
+        if pooling == "pooler":
+            self.pooler = Dense(config.hidden_size, config.hidden_size)
+
+    def feature(self, hidden: Tensor, packed: Packed) -> Tensor:  # [T, H] -> [B, H]
+        if self.pooling == "pooler":
+            return paddle.tanh(self.pooler(paddle.gather(hidden, packed.cls_index)))
+        return packed.mean_weights @ hidden
+
+
+class ClassifierHead(PoolingHead):
+    """One label out of several."""
+
+    def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
+        super().__init__(config, pooling)
+        self.cls_only = pooling == "pooler"
+        self.classifier = Dense(config.hidden_size, outputs)
+
+    def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
+        return {"logits": self.classifier(dropout(self.feature(hidden, packed))).astype("float32")}  # [B, outputs]
+
+    def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
+        return label_loss(outputs["logits"], targets["labels"])
+
+
+class YesNoHead(ClassifierHead):
+    """Each output is a question of its own."""
+
+    def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(outputs["logits"], targets["yes"], reduction="none").mean(1)
+
+
+class RegressionHead(ClassifierHead):
+    def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
+        return (outputs["logits"][:, 0] - targets["values"]).square()
+
+
+def label_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """[..., n] and [...] -> [...]"""
+    return functional.cross_entropy(logits, labels, reduction="none").reshape(labels.shape)

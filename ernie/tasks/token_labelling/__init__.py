@@ -1,0 +1,3 @@
+from ernie.tasks.token_labelling.task import TokenLabelling
+
+__all__ = ["TokenLabelling"]

@@ -1,0 +1,36 @@
+"""What the tasks that give one answer for a whole text, or pair of texts, have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ernie.config import EncoderConfig
+from ernie.tasks.base import Example, Passage, Scored
+from reader.batches import SegmentBatch
+from tokenization.errors import InputError
+
+
+def new_pooling(config: EncoderConfig) -> str:
+    """ERNIE-Doc's pooler is pretrained to sum up a segment. For the other encoder the mean learns faster."""
+    return "pooler" if config.architecture == "ernie_doc" else "mean"
+
+
+def check_pairing(example: Example, pairs: bool | None) -> None:
+    """`pairs` is whether the model was trained on them; None if another program trained it."""
+    if pairs and example.text_b is None:
+        raise InputError(
+            f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the second "
+            "with --text_b_column."
+        )
+    if pairs is False and example.text_b is not None:
+        raise InputError(f"{example.place}: the model takes single texts, but this is a pair. Remove the second text.")
+
+
+def segment_targets(passages: Sequence[Passage], batch: SegmentBatch, dtype: type) -> np.ndarray:
+    """Every segment is trained on its whole passage's target."""
+    return np.array([passages[segment.document].target for segment in batch.segments], dtype)
+
+
+def segment_logits(scored: Sequence[Scored]) -> np.ndarray:
+    """[segments, outputs]"""
+    return np.array([one.outputs["logits"] for one in scored], np.float64)
