@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import numpy as np
 
 from benchmarks.common import CHECKOUT, MINILM, train, write_texts
+from ernie.runtime import start_paddle
 from ernie.weights import load_weights, locate
 from reader import read_records
 from reader.batches import Batcher
@@ -40,6 +41,7 @@ def tokenizing(data: Path, folder: Path) -> Result:
     """All reviews to ids: our corpus against the library's fastest call. The best of two rounds each."""
     import tokenizers
 
+    start_paddle()  # for its allocator settings, which a real run has
     records, ours = list(read_records(data)), minilm_tokenizer()
     library = tokenizers.Tokenizer.from_file(str(locate(MINILM) / "tokenizer.json"))
     library.no_truncation()
@@ -130,7 +132,7 @@ def savings(data: Path, folder: Path) -> Result:
     result = {}
     for on in (False, True):
         steps = train(folder / "run", max_batch_tokens=4096, use_recompute=on, **flags)
-        result[f"recompute {on}"] = {key: steps[-1][key] for key in ("peak_memory_mb", "tokens_per_second")}
+        result[f"recompute {on}"] = {"peak_memory_mb": steps[-1]["peak_memory_mb"]}
         steps = train(folder / "run", two_ranks, max_seq_len=128, sharding=on, **flags)
         result[f"sharding {on}"] = {key: steps[-1][key] for key in ("peak_memory_mb", "optimizer_mb")}
     return result

@@ -15,7 +15,7 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = 1, -1, -4, -8  # glibc's malloc.h
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = 1, -1, -2, -4  # glibc's malloc.h
 
 
 def cpu_threads() -> int:
@@ -105,7 +105,7 @@ def _keep_freed_memory() -> None:
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_MXFAST, 0)  # small freed chunks would keep their large neighbours from merging
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-        mallopt(_M_ARENA_MAX, 1)  # the arenas of other threads return memory whatever the threshold
+        mallopt(_M_TOP_PAD, 64 << 20)  # the size of other threads' heaps, which the threshold does not keep
 
 
 def choose_device(device: str = "auto", use_cuda: bool | None = None) -> str:
