@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
+import ernie
 from benchmarks.common import CHECKOUT, MINILM, train, write_texts
 from ernie.runtime import start_paddle
 from ernie.weights import load_weights, locate
@@ -138,7 +139,24 @@ def savings(data: Path, folder: Path) -> Result:
     return result
 
 
-MEASURES = {measure.__name__: measure for measure in (tokenizing, padding, length, starting, savings)}
+def exports(data: Path, folder: Path) -> Result:
+    """Speed and accuracy of output/imdb/best and its exports, on the first 1,000 reviews of test.txt beside `data`."""
+    records, result = list(read_records(data.with_name("test.txt"), limit=1000)), dict[str, Any]()
+    texts, source = [record.text for record in records], Path("output/imdb/best")
+    for name, flags in (("model", None), ("onnx", {}), ("int8", {"int8": True}), ("paddle", {"format": "paddle"})):
+        if flags is not None:
+            ernie.export(model=source, output=folder / name, **flags)
+        model = ernie.load(source if flags is None else folder / name, device="cpu")
+        began = time.perf_counter()
+        answers = model.predict(texts[:200])
+        result[name] = {"documents_per_second": round(200 / (time.perf_counter() - began), 1)}
+        if name in ("model", "int8"):  # the other two answer as the model does
+            answers += model.predict(texts[200:])
+            result[name]["accuracy"] = np.mean([a["label"] == r.label for a, r in zip(answers, records, strict=True)])
+    return result
+
+
+MEASURES = {measure.__name__: measure for measure in (tokenizing, padding, length, starting, savings, exports)}
 
 
 def main() -> None:

@@ -114,7 +114,7 @@ class FileOptions(Options):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(ReadOptions)})
+        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(FileOptions)})
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Documents and their labels, streamed from a file in any supported format."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from reader.tables import Problem, Table, open_table, place
 from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
-from reader.tables.columns import Columns, choose_columns, count_familiar
+from reader.tables.columns import Columns, choose_columns, column_key, count_familiar
 from reader.tables.table import excerpt, file_name
 from tokenization.errors import InputError
 
@@ -32,6 +32,17 @@ class ReadOptions:
     id_column: str | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
+    preferred: Mapping[str, str] = field(default_factory=dict)  # as the four columns above, but only if they are there
+
+    def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
+        """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""
+        keys = None if present is None else set(map(column_key, present))
+        preferred = {flag: name for flag, name in self.preferred.items() if keys is None or column_key(name) in keys}
+        return {
+            role: name
+            for role in Columns._fields
+            if (name := getattr(self, f"{role}_column") or preferred.get(f"{role}_column"))
+        }
 
 
 class Record(NamedTuple):
@@ -56,9 +67,10 @@ def read_records(
     Labels are required if `labelled` is True, ignored if it is False, and read where the file has a column
     for them if it is None. `on_bad_row` is given each bad row's line and problem, and reading goes on.
     """
-    requested = {role: name for role in Columns._fields if (name := getattr(options, f"{role}_column"))}
-    with open_table(path, partial(count_familiar, requested.values()), options.encoding) as table:
-        columns = choose_columns(place(path, table.header_line), table.columns, requested, labelled)
+    with open_table(path, partial(count_familiar, options.columns().values()), options.encoding) as table:
+        columns = choose_columns(
+            place(path, table.header_line), table.columns, options.columns(table.columns), labelled
+        )
         record, skipped = partial(_record, table, columns, empty_labels), _SkippedRows(path)
         rows = 0
         try:

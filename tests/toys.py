@@ -17,7 +17,8 @@ def classification(generator, n):
 
 
 def regression(generator, n):
-    return {"text": f"w{5 + n % 4} " * generator.choice([2, 20]), "label": 100 + 10.5 * (n % 4)}
+    """No two texts are the same, as rounding would decide the rank of their answers."""
+    return {"text": f"w{5 + n % 4} " * (2 + n) + f"w{40 + n}", "label": 100 + 10.5 * (n % 4)}
 
 
 def multi_label(generator, n):

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import paddle
 from paddle import Tensor
-from paddle.nn import functional
 
 from reader.batches import SegmentBatch
 
@@ -45,7 +44,7 @@ class Packed:
 
     def unpack(self, x: Tensor) -> Tensor:
         """[T, n] -> [B, W, n], laid out as the batch was. What stands on padding means nothing."""
-        return functional.embedding(self.grid_index, x)
+        return paddle.gather(x, self.grid_index.flatten()).reshape([self.grid_index.shape[0], -1, x.shape[1]])
 
     def split(self, x: Tensor, heads: int, widths: list[int]) -> list[Tensor]:
         """[T, H] -> for each block [rows, heads, width, H / heads]."""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -40,18 +39,7 @@ class Predictor:
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
-        task = self.blueprint.task
-        for dropped in ((), ("id_column",)):
-            known: dict[str, Any] = {
-                name: column for name, column in self.blueprint.columns.items()
-                if name not in dropped and not getattr(options, name) and (labelled or name != "label_column")
-            }  # fmt: skip
-            if known and path != "-":
-                preferred = replace(options, **known)
-                with suppress(InputError):
-                    next(task.read(path, preferred, labelled, 1))
-                    return task.read(path, preferred, labelled, limit)
-        return task.read(path, options, labelled, limit)
+        return self.blueprint.task.read(path, replace(options, preferred=self.blueprint.columns), labelled, limit)
 
     def stream(
         self,

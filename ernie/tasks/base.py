@@ -87,6 +87,7 @@ class Task(ABC):
     main_metric: ClassVar[str]  # it chooses the best model; higher is better, except for "loss"
     score_name: ClassVar[str] = "accuracy"  # what the mean of the verdicts' scores is
     flags: ClassVar[tuple[str, ...]] = ()  # those of TaskOptions that have an effect on it
+    tuned_fields: ClassVar[tuple[str, ...]] = ()  # those that `tuned` changes as a run goes on
     needs_offsets: ClassVar[bool] = False
     per_token: ClassVar[bool] = False  # it labels spans or tokens: [CLS] comes first, and segments overlap
     head_input_names: ClassVar[tuple[str, ...]] = ()  # the keys of `head_inputs`

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from ernie.tasks.base import Example
 from reader.records import ReadOptions, read_records
 from reader.tables import Problem, open_table, place
 from reader.tables.cells import BadCell, cell_text
-from reader.tables.columns import count_familiar
+from reader.tables.columns import column_key, count_familiar
 from reader.tables.encoding import settle_encoding
 from reader.tables.source import read_lines, suffix_of
 from tokenization.errors import InputError
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 Row = Mapping[str, Any]
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+_LONGEST_BLOCK = 100  # lines, on average; blank lines that are rarer are strays
 _ARTICLE_TITLE = re.compile(r" = [^=].* = ")  # WikiText's; a blank line stands on both sides
 
 
@@ -48,16 +50,20 @@ def whole_json(path: str, options: ReadOptions) -> Any:
         raise InputError(f"{path}: the JSON is nested too deeply. Check that it is the right file.") from None
 
 
-def rows_of(path: str, options: ReadOptions, names: Iterable[str]) -> Iterator[tuple[Row | Problem, str]]:
-    """Each row of a table under lower-case keys, and its place. `names` are the columns to expect."""
-    renamed = {getattr(options, f"{role}_column"): role for role in ("text", "text_b", "label", "id")}
-    with open_table(
-        path, lambda cells: count_familiar([*names, *filter(None, renamed)], cells), options.encoding
-    ) as table:
-        keys = [name.strip().lower() for name in table.columns]
-        chosen = {renamed[name]: index for index, name in enumerate(table.columns) if name in renamed}
-        for name, role in renamed.items():
-            if name and role not in chosen and role != "label":
+def rows_of(
+    path: str, options: ReadOptions, labelled: bool | None, names: Iterable[str]
+) -> Iterator[tuple[Row | Problem, str]]:
+    """Each row of a table under lower-case keys, and its place. `names` are the columns to expect.
+
+    A column that a flag names is also under "@text", "@text_b", "@label" or "@id", for readers to try first.
+    """
+    with open_table(path, partial(count_familiar, [*names, *options.columns().values()]), options.encoding) as table:
+        keys, known = [name.strip().lower() for name in table.columns], list(map(column_key, table.columns))
+        chosen = {}
+        for role, name in options.columns(table.columns).items():
+            if column_key(name) in known:
+                chosen[f"@{role}"] = known.index(column_key(name))
+            elif role != "label" or labelled:
                 raise InputError(f"{path}: --{role}_column {name!r} is not among the columns {table.columns[:20]}.")
         for line, cells in table.rows:
             if isinstance(cells, Problem):
@@ -76,15 +82,18 @@ def examples_of(
     limit: int | None,
 ) -> Iterator[Example]:
     """`convert` takes an item, its number and its place. It may raise InputError, which --skip_bad_rows passes over."""
-    count = 0
+    count, optional = 0, labelled is None
     for number, (item, where) in enumerate(islice(items, limit)):
         try:
             if isinstance(item, Problem):
                 raise InputError(f"{where}: {item.cause}. {item.remedy}.")
             example = convert(item, number, where)
-            labelled = example.label is not None if labelled is None else labelled  # as the first one is
+            if labelled is None:
+                labelled = example.label is not None
             if labelled and example.label is None:
                 raise InputError(f"{where}: the label is missing. Add it.")
+            if optional and not labelled and example.label is not None:
+                raise InputError(f"{where}: this row has a label, but the first has none. Label all rows or none.")
         except InputError as error:
             if not options.skip_bad_rows:
                 raise InputError(f"{error} Or pass --skip_bad_rows true to leave such rows out.") from None
@@ -106,8 +115,8 @@ def field_of(row: Row, *names: str) -> Any:
 
 
 def text_in(row: Row, where: str, *names: str) -> str:
-    """The first of these that the row has, which must be a text."""
-    return as_text(next((row[name] for name in names if row.get(name) not in (None, "")), None), names[-1], where)
+    """The first of these that the row has, which must be a text. `names` starts with the flag's key."""
+    return as_text(next((row[name] for name in names if row.get(name) not in (None, "")), None), names[1], where)
 
 
 def as_text(value: Any, name: str, where: str) -> str:
@@ -121,30 +130,40 @@ def as_text(value: Any, name: str, where: str) -> str:
 
 
 def id_in(row: Row, number: int, *others: str) -> str | int:
-    return next((str(row[name]) for name in ("id", "qid", *others) if row.get(name) not in (None, "")), number)
+    return next((str(row[name]) for name in ("@id", "id", "qid", *others) if row.get(name) not in (None, "")), number)
 
 
-def plain_documents(path: str, options: ReadOptions, limit: int | None) -> Iterator[Example]:
+def is_table(path: str, options: ReadOptions, names: Iterable[str] = ()) -> bool:
+    """By its ending, or by a first line of column names with tabs between them."""
+    if path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES:
+        return True
+    header = next(lines_of(path, options), "").split("\t")
+    return len(header) > 1 and count_familiar([*names, *options.columns().values()], header) > 0
+
+
+def plain_documents(path: str, options: ReadOptions, limit: int | None, by_line: bool = False) -> Iterator[Example]:
     """The texts of a table; else WikiText's articles, blocks between blank lines, or lines, whichever the file has."""
-    is_table = path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES
-    if not is_table:
-        head = list(islice(lines_of(path, options), 1000))
-        is_table = (
-            bool(head) and "\t" in head[0] and count_familiar([options.text_column or ""], head[0].split("\t")) > 0
-        )
-    if is_table:
+    if is_table(path, options):
         for record in read_records(path, options, labelled=False, limit=limit):
             yield Example(record.id, record.text, None, None, place(path, record.line))
         return
-    blocks = ((text, place(path, line)) for line, text in _blocks(lines_of(path, options), head))
+    unit = "line" if by_line else _unit_in(list(islice(lines_of(path, options), 1000)))
+    log.info("%s: each %s is a document.", path, unit)
+    blocks = ((text, place(path, line)) for line, text in _blocks(lines_of(path, options), unit))
     yield from examples_of(
         blocks, lambda text, n, where: Example(n, text, None, None, where), path, options, False, limit
     )
 
 
-def _blocks(lines: Iterable[str], head: list[str]) -> Iterator[tuple[int, str]]:
-    articles = any(map(_ARTICLE_TITLE.fullmatch, head[:3]))
-    has_gaps = "\n\n" in "\n".join(line.strip() for line in head).strip()
+def _unit_in(head: list[str]) -> str:
+    if any(map(_ARTICLE_TITLE.fullmatch, head[:3])):
+        return "article"
+    lines = "\n".join(line.strip() for line in head).strip()
+    gaps = len(re.findall(r"\n\n+", lines))
+    return "block between blank lines" if gaps * _LONGEST_BLOCK > lines.count("\n") > 0 else "line"
+
+
+def _blocks(lines: Iterable[str], unit: str) -> Iterator[tuple[int, str]]:
     block: list[str] = []
     first, after_gap = 1, True
     for number, (line, following) in enumerate(pairwise(chain(lines, [""])), 1):
@@ -152,7 +171,7 @@ def _blocks(lines: Iterable[str], head: list[str]) -> Iterator[tuple[int, str]]:
             after_gap = True
             continue
         is_title = after_gap and not following.strip() and _ARTICLE_TITLE.fullmatch(line)
-        if block and (is_title if articles else after_gap or not has_gaps):
+        if block and (is_title if unit == "article" else after_gap or unit == "line"):
             yield first, "\n".join(block)
             block = []
         first, after_gap = first if block else number, False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from ernie.tasks.files import (
     as_text,
     examples_of,
     field_of,
+    is_table,
     lines_of,
     plain_documents,
     rows_of,
@@ -38,11 +40,12 @@ if TYPE_CHECKING:
 
 from itertools import zip_longest
 
-from ernie.tasks.token_labelling.reading import aligned, spans_in_row, tagged_words
+from ernie.tasks.token_labelling.reading import LABELS, NAMES, aligned, spans_in_row, tagged_words
 from ernie.tasks.token_labelling.tags import bio_tags, entity_scores
 from ernie.tasks.token_labelling.task import as_spans, find_entities, in_words, token_tags
 
 FILES = ("seq.in", "seq.out", "label")  # words, tags and intents, as SNIPS and ATIS are distributed
+INTENTS = ("@label", "intent", "label")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class IntentSlot(Task):
     ) -> tuple[IntentSlot, bool]:
         intents = infer_labels(example.label["intent"] for example in examples)
         tags = bio_tags({span[2] for example in examples for span in example.label["slots"]})
+        if len(tags) == 1:
+            raise InputError(f"{options.train_set}: no row has `slots`. Add them, or use --task classification.")
         if isinstance(trained, cls) and set(intents) <= set(trained.intents) and set(tags) <= set(trained.tags):
             return trained, True
         return cls(intents, tags), False
@@ -76,9 +81,10 @@ class IntentSlot(Task):
     ) -> Iterator[Example]:
         if Path(path).is_dir():
             return examples_of(_lines(Path(path), options), _from_lines, path, options, labelled, limit)
-        if labelled is False:
-            return plain_documents(path, options, limit)
-        return examples_of(rows_of(path, options, ("slots", "tokens")), _from_row, path, options, labelled, limit)
+        if labelled is False and not is_table(path, options, NAMES):
+            return plain_documents(path, options, limit, by_line=True)
+        convert = partial(_from_row, labelled=labelled is not False)
+        return examples_of(rows_of(path, options, labelled, NAMES), convert, path, options, labelled, limit)
 
     @classmethod
     def stratum(cls, example: Example) -> str:
@@ -143,10 +149,8 @@ def _from_lines(lines: tuple[str | None, ...], number: int, where: str) -> Examp
     return example._replace(label={"intent": label_text(labels[1]), "slots": example.label} if labels else None)
 
 
-def _from_row(row: Row, number: int, where: str) -> Example:
-    example = spans_in_row({**row, "label": None}, number, where)
-    if field_of(row, "label", "intent") is None:
+def _from_row(row: Row, number: int, where: str, labelled: bool) -> Example:
+    example = spans_in_row(row, number, where, labelled, LABELS[1:-1])  # `label` is the intent here
+    if not labelled or field_of(row, *INTENTS) is None:
         return example._replace(label=None)
-    return example._replace(
-        label={"intent": label_text(text_in(row, where, "label", "intent")), "slots": example.label or []}
-    )
+    return example._replace(label={"intent": label_text(text_in(row, where, *INTENTS)), "slots": example.label or []})

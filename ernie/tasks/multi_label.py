@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
 from reader.records import ReadOptions, place, read_records
 from reader.tables.cells import label_text
+from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
@@ -32,6 +35,7 @@ class MultiLabel(Task):
     main_metric = "micro_f1"
     score_name = "F1 per document"
     flags = ("label_map_config",)
+    tuned_fields = ("thresholds",)
 
     labels: list[str]
     pooling: str
@@ -69,16 +73,13 @@ class MultiLabel(Task):
         cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
     ) -> Iterator[Example]:
         for record in read_records(path, options, labelled=labelled, limit=limit, empty_labels=True):
-            names = (
-                None
-                if record.label is None
-                else sorted(set(map(label_text, re.split("[,;|，；]", record.label))) - {""})
-            )
-            yield Example(record.id, record.text, record.text_b, names, place(path, record.line))
+            where = place(path, record.line)
+            names = None if record.label is None else _names_in(record.label, where)
+            yield Example(record.id, record.text, record.text_b, names, where)
 
     @classmethod
     def stratum(cls, example: Example) -> str:
-        return "".join(example.label[:1])
+        return "|".join(example.label)
 
     def check(self, example: Example) -> None:
         check_pairing(example, self.pairs)
@@ -134,6 +135,18 @@ class MultiLabel(Task):
             "labels": [self.labels[index] for index in np.flatnonzero(chances >= self.thresholds)],
             "probabilities": dict(zip(self.labels, chances.tolist(), strict=True)),
         }
+
+
+def _names_in(cell: str, where: str) -> list[str]:
+    """A list as JSON or Python writes it, or names with separators. The reader joins a real list with bars."""
+    parts: list[Any] = re.split("[,;|，；]", cell)
+    if cell.startswith("[") and cell.endswith("]"):
+        with suppress(ValueError, SyntaxError, RecursionError):
+            parts = list(ast.literal_eval(cell))
+    names = [name for part in parts if (name := label_text(str(part)))]
+    if len(names) > 2 and set(names) <= {"0", "1"}:
+        raise InputError(f"{where}: the labels are a row of 0s and 1s. List the names of those that apply instead.")
+    return sorted(set(names))
 
 
 def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:

@@ -62,7 +62,9 @@ class MultipleChoice(Task):
     ) -> Iterator[Example]:
         content = whole_json(path, options)
         is_c3 = isinstance(content, list) and bool(content) and isinstance(content[0], list)
-        rows = _c3_rows(content, path) if is_c3 else rows_of(path, options, ("context", "question", "choices"))
+        rows = (
+            _c3_rows(content, path) if is_c3 else rows_of(path, options, labelled, ("context", "question", "choices"))
+        )
         return examples_of(rows, partial(_example, labelled=labelled is not False), path, options, labelled, limit)
 
     def example_of(self, item: Any, index: int) -> Example:
@@ -140,8 +142,8 @@ def _example(row: Row, number: int, where: str, labelled: bool) -> Example:
     if not isinstance(listed, list) or len(listed) < 2:
         raise InputError(f"{where}: `choices` must be a list of at least two texts. Correct it.")
     choices = [as_text(choice, "choices", where) for choice in listed]
-    context = text_in(row, where, "text", "passage", "article", "context", "question")
-    question = text_in(row, where, "text_b", "question") if row.get("text_b") or row.get("question") else ""
+    context = text_in(row, where, "@text", "context", "text", "passage", "article", "question")
+    question = text_in(row, where, "@text_b", "question") if row.get("@text_b") or row.get("question") else ""
     parts = ["" if question == context else question, *choices]
     label = _right_choice(row, choices, where) if labelled else None
     return Example(id_in(row, number), context, "\n".join(parts), label, where, parts)
@@ -149,14 +151,14 @@ def _example(row: Row, number: int, where: str, labelled: bool) -> Example:
 
 def _right_choice(row: Row, choices: list[str], where: str) -> int | None:
     """`label` counts from 0, and `answer` is the choice's text. Either may be a letter, or stand for the other."""
-    key = next((key for key in ("label", "answer") if row.get(key) not in (None, "")), None)
+    key = next((key for key in ("@label", "label", "answer") if row.get(key) not in (None, "")), None)
     if key is None:
         return None
     given = as_text(row[key], key, where).strip()
     texts = {choice.strip(): index for index, choice in reversed(list(enumerate(choices)))}
     numbers = {str(index): index for index in range(len(choices))}
     letters = {chr(ord("A") + index): index for index in range(len(choices))}
-    known = letters | (texts | numbers if key == "label" else numbers | texts)
+    known = letters | (texts | numbers if key != "answer" else numbers | texts)
     if given not in known:
         raise InputError(f"{where}: {given[:40]!r} is not one of the choices. Give its text, letter or number from 0.")
     return known[given]

@@ -96,7 +96,7 @@ class Punctuation(Task):
             marks.append(self.marks[int(chances[token].sum(1).argmax())] if known else "")
             cases.append(int(chances[token].sum(0).argmax()) if known else 0)
             words.append(_recased(word, cases[-1]) + marks[-1])
-        return {"text": join_words(words)[0], "marks": marks, "cases": cases}
+        return {"text": join_words(words)[0], "bare": document.example.text, "marks": marks, "cases": cases}
 
     def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
         """F1 over all marks, and for each. Always choosing the majority tag, no mark, would score 0."""

@@ -15,7 +15,10 @@ class TaggerHead(Head):
         self.tagger = Dense(config.hidden_size, tags)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
-        return {"tag_logits": packed.unpack(self.tagger(dropout(hidden)).astype("float32"))}  # [B, W, tags]
+        return {"tag_logits": self.tag_logits(hidden, packed, dropout)}
+
+    def tag_logits(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensor:
+        return packed.unpack(self.tagger(dropout(hidden)).astype("float32"))  # [B, W, tags]
 
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         return (label_loss(outputs["tag_logits"], targets["tags"]) * targets["tag_weights"]).sum(1)
@@ -28,7 +31,7 @@ class IntentSlotHead(TaggerHead):
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         intents = self.intent(dropout(packed.mean_weights @ hidden)).astype("float32")  # [B, intents]
-        return {"intent_logits": intents, **TaggerHead.forward(self, hidden, packed, dropout)}
+        return {"intent_logits": intents, "tag_logits": self.tag_logits(hidden, packed, dropout)}
 
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         return super().loss(outputs, targets) + label_loss(outputs["intent_logits"], targets["intents"])

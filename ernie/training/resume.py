@@ -28,7 +28,11 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
         f"--{option.name}": getattr(options, option.name) for option in fields(options) if "setting" in option.metadata
     }
     identity |= asdict(blueprint.config) | asdict(blueprint.reading)
-    identity |= {f"the task's {name}": value for name, value in blueprint.task.settings().items()}
+    identity |= {
+        f"the task's {name}": value
+        for name, value in blueprint.task.settings().items()
+        if name not in blueprint.task.tuned_fields
+    }
     for stage in ("train", "dev", "test"):
         dataset = prepared.datasets.get(stage)
         identity[f"the {stage} set"] = f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None

@@ -129,10 +129,11 @@ def _brief(names: list[str]) -> str:
 def _describe(run: Run, trainer: Trainer) -> None:
     options, blueprint = run.options, run.network.blueprint
     reading = blueprint.reading
+    placing = f"overlapping by {reading.overlap}" if reading.overlap else "without overlap"
     log.info(
         "Reading segments of up to %d positions, %s, with %s.",
         reading.max_seq_len,
-        f"{min(reading.doc_stride, reading.max_seq_len - 2)} tokens apart" if reading.doc_stride else "without overlap",
+        f"{min(reading.doc_stride, reading.max_seq_len - 2)} tokens apart" if reading.doc_stride else placing,
         f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
     )
     log.info(

@@ -11,7 +11,7 @@ from tokenization.errors import InputError, suggest
 
 logger = logging.getLogger(__name__)
 
-# Names as `_key` gives them. An earlier line wins over a later one; two columns from one line are a doubt.
+# Names as `column_key` gives them. An earlier line wins over a later one; two columns from one line are a doubt.
 _USUAL_NAMES = {
     "text": (
         "text texta 文本",
@@ -53,7 +53,7 @@ class Columns(NamedTuple):
     id: int | None
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     """Ignores case, width, spaces and the marks with which forms end a heading."""
     plain = unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold()
     return re.sub(r"[\s_\-\ufeff\u200b]", "", plain).rstrip(":*")
@@ -61,8 +61,8 @@ def _key(name: str) -> str:
 
 def count_familiar(requested: Iterable[str], cells: Sequence[str]) -> int:
     """How many cells are usual or requested column names."""
-    keys = {_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME}
-    return len(keys & _KNOWN.union(map(_key, requested)) - {""})
+    keys = {column_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME}
+    return len(keys & _KNOWN.union(map(column_key, requested)) - {""})
 
 
 def choose_columns(where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None) -> Columns:
@@ -70,7 +70,7 @@ def choose_columns(where: str, names: list[str], requested: Mapping[str, str], l
     header = _Header(where, names)
     for role, name in requested.items():
         # A file to predict on need not have the label column that was named for training.
-        if role != "label" or labelled or (labelled is None and _key(name) in header.keys):
+        if role != "label" or labelled or (labelled is None and column_key(name) in header.keys):
             header.take_requested(role, name)
     header.take_pair()
     header.take_usual("text")
@@ -91,7 +91,7 @@ def choose_columns(where: str, names: list[str], requested: Mapping[str, str], l
 class _Header:
     def __init__(self, where: str, names: list[str]) -> None:
         self.where, self.names = where, names
-        self.keys = [_key(name) for name in names]
+        self.keys = [column_key(name) for name in names]
         self.chosen: dict[str, int] = {}
 
     def free(self) -> list[tuple[int, str]]:
@@ -99,7 +99,7 @@ class _Header:
 
     def take_requested(self, role: str, name: str) -> None:
         exact = [index for index, found in enumerate(self.names) if found == name]
-        matches = exact or [index for index, key in enumerate(self.keys) if key == _key(name)]
+        matches = exact or [index for index, key in enumerate(self.keys) if key == column_key(name)]
         if not matches:
             raise InputError(
                 f"{self.where}: --{role}_column {name!r} is not among the columns {listing(self.names)}."

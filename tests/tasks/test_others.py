@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import ranks
 from helpers import FIXTURES, events, hub_weights, tiny_flags, write_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,8 +52,8 @@ def test_multi_label_metrics_are_scikit_learns(scale):
 
 
 def test_several_labels_in_a_cell(tmp_path):
-    path = write_rows(tmp_path / "a.tsv", [(0, "b, a", "x"), (1, "a;c|1.0", "y"), (2, "", "z")])
-    assert [one.label for one in read("multi_label", path)] == [["a", "b"], ["1", "a", "c"], []]
+    path = write_rows(tmp_path / "a.tsv", [(0, "b, a", "x"), (1, "a;c|1.0", "y"), (2, "", "z"), (3, '["b", "a"]', "w")])
+    assert [one.label for one in read("multi_label", path)] == [["a", "b"], ["1", "a", "c"], [], ["a", "b"]]
 
 
 def test_regression_metrics_and_a_label_that_is_no_number():
@@ -164,3 +165,35 @@ def test_a_trained_masked_lm_matches_transformers():
         "top_ids"
     ].tolist()
     np.testing.assert_allclose([mask["probabilities"] for mask in masks], recorded["top"], atol=1e-4)
+
+
+def test_slots_as_tags_beside_a_text(tmp_path):
+    row = {"text": "play jazz", "tokens": ["play", "jazz"], "slots": ["O", "B-genre"], "label": "Play"}
+    path = write_lines(tmp_path / "a.jsonl", [row])
+    assert read("intent_slot", path)[0].label == {"intent": "Play", "slots": [[5, 9, "genre"]]}
+    assert read("intent_slot", path, labelled=False)[0].text == "play jazz"
+
+
+def test_a_stray_blank_line_and_a_word_like_a_tag_change_nothing(tmp_path):
+    (tmp_path / "a.txt").write_text("send an E-mail\n\n" + "more text\n" * 200)
+    assert len(read("token_labelling", tmp_path / "a.txt", labelled=False)) == 201
+
+
+def test_a_named_column_wins_and_must_exist(tmp_path):
+    path = str(write_lines(tmp_path / "a.jsonl", [{"tokens": ["a"], "tags": ["B-X"], "chunks": ["B-Y"]}]))
+    assert next(TASKS["token_labelling"].read(path, ReadOptions(label_column="chunks"), True)).label == [[0, 1, "Y"]]
+    with pytest.raises(ernie.InputError, match="not among the columns"):
+        next(TASKS["token_labelling"].read(path, ReadOptions(label_column="chunk"), True))
+
+
+def test_a_test_set_is_labelled_throughout_or_not_at_all(tmp_path):
+    path = write_lines(tmp_path / "a.jsonl", [{"text": "a"}, {"text": "b", "spans": [[0, 1, "X"]]}])
+    with pytest.raises(ernie.InputError, match=r"line 2: .*the first has none"):
+        read("token_labelling", path, labelled=None)
+
+
+def test_a_checkpoint_with_tuned_thresholds_resumes(tmp_path):
+    flags = toy_flags("multi_label", "ernie", tmp_path, epoch=2)
+    ranks.train(flags | {"faults": {"stop_after": 3}})
+    ernie.train(**flags, init_checkpoint=flags["checkpoints"] / "step_3")
+    assert [line["step"] for line in events(flags["checkpoints"], "start")] == [0, 3]

@@ -97,7 +97,8 @@ class Pretraining(Task):
             tokens, asked, order = *_blanks(document.example.text, tokenizer, tokenizer.mask_id), 0
         else:
             generator = np.random.default_rng(occasion.seed)
-            tokens, order = _shuffled(document.tokens[0], generator) if self.pooling else (document.tokens[0], 0)
+            tokens = document.tokens[0][: occasion.segmenter.tokens_read(len(document.tokens[0]))]
+            tokens, order = _shuffled(tokens, generator) if self.pooling else (tokens, 0)
             tokens, asked = _masked(tokens, tokenizer.mask_id, generator)
         return [Passage((tokens, tokens[:0]), Puzzle(asked, order, tokenizer))]
 

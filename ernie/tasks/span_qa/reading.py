@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ernie.tasks.base import Example
@@ -19,12 +19,16 @@ from ernie.tasks.files import (
     whole_json,
 )
 from reader.records import ReadOptions
+from reader.tables import Problem
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     pass
 
 log = logging.getLogger(__name__)
+
+ANSWERS = ("@label", "answers", "answer", "label")
+NAMES = ("question", "context", "answer", "answers")
 
 
 def read_questions(path: str, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Example]:
@@ -36,19 +40,18 @@ def read_questions(path: str, options: ReadOptions, labelled: bool | None, limit
     first: dict[str, str] = {}
     articles = content.get("data") if isinstance(content, dict) else None
     is_squad = isinstance(articles, list) and all(isinstance(one, dict) and "paragraphs" in one for one in articles)
-    if is_squad:
-        questions = _questions(articles, path)
-        if labelled is None:  # test files list no answers at all
-            labelled = any(field_of(row, "answers") for row, _ in questions)
-        items: Any = questions
-    else:
-        items = rows_of(path, options, ("question", "context", "answer", "answers"))
+    items: Iterable[tuple[Row | Problem, str]] = (
+        _questions(articles, path) if is_squad else rows_of(path, options, labelled, NAMES)
+    )
+    if labelled is None:  # test files list no answers at all
+        items = list(items)
+        labelled = any(field_of(row, *ANSWERS) for row, _ in items if not isinstance(row, Problem))
 
     def convert(row: Row, number: int, where: str) -> Example:
         fault = None
         if is_squad and row.get("question") == "":  # CMRC2018 has such, and its evaluation counts them
             fault = "have an empty question, and are kept"
-            example = Example(id_in(row, number), "", text_in(row, where, "context"), None, where)
+            example = Example(id_in(row, number), "", text_in(row, where, "@text_b", "context"), None, where)
         else:
             example = question_in(row, number, where)
         label, wrong = (None, None) if labelled is False else _label(row, example.text_b or "", where)
@@ -68,7 +71,10 @@ def question_in(row: Row, number: int, where: str) -> Example:
     if isinstance(documents, list):  # DuReader 2.0 gives whole pages, as paragraphs
         parts = (part for page in documents if isinstance(page, dict) for part in page.get("paragraphs") or ())
         row = {**row, "context": "\n".join(map(str, parts))}
-    question, context = text_in(row, where, "text", "question"), text_in(row, where, "text_b", "passage", "context")
+    question, context = (
+        text_in(row, where, "@text", "question", "query"),
+        text_in(row, where, "@text_b", "context", "passage", *(() if "@label" in row else ("text",))),
+    )
     return Example(id_in(row, number, "question_id"), question, context, None, where)
 
 
@@ -88,7 +94,7 @@ def _questions(articles: Any, path: str) -> list[tuple[Row, str]]:
 
 def _label(row: Row, context: str, where: str) -> tuple[dict[str, Any] | None, str | None]:
     """The label, and what was wrong with its offset."""
-    given = field_of(row, "label", "answers", "answer")
+    given = field_of(row, *ANSWERS)
     if row.get("is_impossible") in (True, "true", "True"):
         given = []
     if given is None:

@@ -41,6 +41,7 @@ class SpanQA(Task):
     main_metric = "f1"
     score_name = "F1"
     flags = ("max_query_length", "max_answer_length", "n_best_size", "for_cn")
+    tuned_fields = ("min_margin",)
     needs_offsets = per_token = True
 
     min_margin: float | None = None  # by which a span must outscore "no answer"; None if there always is one

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ernie.tasks.base import Example
 from ernie.tasks.files import (
+    TABLE_SUFFIXES,
     Row,
     as_text,
     examples_of,
     field_of,
     id_in,
+    is_table,
     lines_of,
     plain_documents,
     rows_of,
@@ -36,6 +39,9 @@ from ernie.tasks.token_labelling.tags import Span, in_characters, is_tag
 from reader.tables.source import suffix_of
 
 DOCUMENT_MARKER = "-DOCSTART-"
+TEXTS = ("@text", "text", "content", "sentence", "utterance")
+LABELS = ("@label", "spans", "entities", "slots", "tags", "ner_tags", "labels", "label")
+NAMES = ("tokens", "words", *LABELS[1:])
 
 Sentence = list[tuple[str, str | None, str]]  # word, tag, place
 
@@ -43,20 +49,20 @@ Sentence = list[tuple[str, str | None, str]]  # word, tag, place
 def read_spans(path: str, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Example]:
     if _is_conll(path, options):
         return examples_of(_conll_documents(path, options), tagged_words, path, options, labelled, limit)
-    if labelled is False and suffix_of(Path(path)) not in (".jsonl", ".ndjson", ".json") and path != "-":
+    if labelled is False and not is_table(path, options, NAMES):
         return plain_documents(path, options, limit)
-    rows = rows_of(path, options, ("tokens", "spans", "entities"))
+    rows = rows_of(path, options, labelled, NAMES)
     return examples_of(rows, partial(spans_in_row, labelled=labelled is not False), path, options, labelled, limit)
 
 
-def spans_in_row(row: Row, number: int, where: str, labelled: bool = True) -> Example:
-    words, identifier = field_of(row, "tokens", "words"), id_in(row, number)
-    if isinstance(words, list) and not row.get("text"):
-        tags = field_of(row, "tags", "ner_tags", "labels") if labelled else None
-        return tagged_words([aligned(words, tags, where)], number, where)._replace(id=identifier)
-    text = text_in(row, where, "content", "sentence", "text")
-    listed = field_of(row, "spans", "entities", "slots", "label", "labels") if labelled else None
-    return Example(identifier, text, None, None if listed is None else _spans(listed, text, where), where)
+def spans_in_row(row: Row, number: int, where: str, labelled: bool = True, names: tuple[str, ...] = LABELS) -> Example:
+    """Tags go with the row's tokens, and spans with its text."""
+    label, words = field_of(row, *names) if labelled else None, field_of(row, "@text", "tokens", "words")
+    has_tags = isinstance(label, list) and any(isinstance(one, str) for one in label)
+    if isinstance(words, list) and (has_tags or "@text" in row or field_of(row, *TEXTS) is None):
+        return tagged_words([aligned(words, label, where)], number, where)._replace(id=id_in(row, number))
+    text = text_in(row, where, *TEXTS)
+    return Example(id_in(row, number), text, None, None if label is None else _spans(label, text, where), where)
 
 
 def aligned(words: list[Any], tags: Any, where: str) -> Sentence:
@@ -105,12 +111,13 @@ def _spans(listed: Any, text: str, where: str) -> list[Span]:
 
 
 def _is_conll(path: str, options: ReadOptions) -> bool:
-    """By its ending, or else if its first word has a tag."""
+    """By its ending, or else if most of its first lines end in a tag."""
     suffix = suffix_of(Path(path))
-    if path == "-" or Path(path).is_dir() or suffix in (".jsonl", ".ndjson", ".json", ".csv", ".xlsx", ".parquet"):
+    if path == "-" or Path(path).is_dir() or (suffix in TABLE_SUFFIXES and suffix != ".tsv"):
         return False
-    first = next(filter(None, map(str.split, lines_of(path, options))), [""])
-    return suffix in (".conll", ".bio", ".bmes", ".iob") or first[0] == DOCUMENT_MARKER or is_tag(first[-1])
+    head = list(islice(filter(None, map(str.split, lines_of(path, options))), 20))
+    tagged = sum(cells[0] == DOCUMENT_MARKER or (is_tag(cells[-1]) and 1 < len(cells) <= 4) for cells in head)
+    return suffix in (".conll", ".bio", ".bmes", ".iob") or tagged > max(1, 0.7 * len(head))
 
 
 def _conll_documents(path: str, options: ReadOptions) -> Iterator[tuple[list[Sentence], str]]:
