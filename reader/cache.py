@@ -21,35 +21,42 @@ log = logging.getLogger(__name__)
 
 LAYOUT = 1  # raise it when the files, or the ids that a tokenizer's fingerprint stands for, change
 UNUSED_DAYS = 30
-FILES = ("tokens.int32", "bounds.int64")
+FILES = ("tokens.int32", "bounds.int64", "offsets.int32")
 
 
-def cached_corpus(content: bytes, read: Callable[[], Iterable[HasText]], tokenizer: Tokenizer) -> Corpus:
+def cached_corpus(
+    content: bytes, read: Callable[[], Iterable[HasText]], tokenizer: Tokenizer, offsets: bool = False
+) -> Corpus:
     """`content` is a digest of the texts, and `read` gives them if they have to be tokenized."""
-    recipe = f"{LAYOUT} {version('tokenizers')} {tokenizer.fingerprint}".encode()
+    recipe = f"{LAYOUT} {version('tokenizers')} {tokenizer.fingerprint} {offsets}".encode()
     folder = cache_root() / "tokens" / hashlib.sha256(recipe + content).hexdigest()[:32]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):  # whoever comes second waits, and finds the work done
             if not _is_intact(folder):
                 recover(folder.parent, folder.name)
-                _fill(folder, read(), tokenizer)
+                _fill(folder, tokenize_in_chunks(read(), tokenizer, offsets))
                 _forget_unused(folder.parent)
             os.utime(folder)
             bounds = np.fromfile(folder / FILES[1], np.int64)
-            tokens = np.memmap(folder / FILES[0], np.int32, "r") if bounds[-1] else np.zeros(0, np.int32)
-            return Corpus(np.asarray(tokens), bounds)
+            ranges = _mapped(folder / FILES[2]).reshape(-1, 2) if offsets else None
+            return Corpus(_mapped(folder / FILES[0]), bounds, ranges)
     except OSError as error:
         log.warning("Cannot cache tokens in %s (%s), so they stay in memory. Set ERNIE_CACHE.", folder.parent, error)
-        return Corpus.tokenize(read(), tokenizer)
+        return Corpus.tokenize(read(), tokenizer, offsets)
 
 
-def _fill(folder: Path, items: Iterable[HasText], tokenizer: Tokenizer) -> None:
+def _mapped(path: Path) -> np.ndarray:
+    return np.asarray(np.memmap(path, np.int32, "r")) if path.stat().st_size else np.zeros(0, np.int32)
+
+
+def _fill(folder: Path, parts: Iterable[Corpus]) -> None:
     with atomic_folder(folder) as draft:
         lengths = []
-        with (draft / FILES[0]).open("wb") as file:
-            for part in tokenize_in_chunks(items, tokenizer):
-                file.write(part.tokens.data)
+        with (draft / FILES[0]).open("wb") as tokens, (draft / FILES[2]).open("wb") as offsets:
+            for part in parts:
+                tokens.write(part.tokens.tobytes())
+                offsets.write(b"" if part.offsets is None else part.offsets.astype(np.int32).tobytes())
                 lengths.append(np.diff(part.bounds))
         (draft / FILES[1]).write_bytes(bounds_of(lengths).tobytes())
         (draft / "checksums.json").write_text(json.dumps(_checksums(draft)))

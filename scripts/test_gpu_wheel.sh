@@ -5,5 +5,5 @@ source "$(dirname "$0")/setup.sh"
 unset ERNIE_PYTHON
 ERNIE_VENV=$ROOT/.venv-gpu ERNIE_PADDLE=gpu set_up test
 cd "$ROOT"
-export CUDA_VISIBLE_DEVICES=
-"$PYTHON" -m pytest -q -n auto --maxprocesses 4 tests/encoders tests/training "$@"
+export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
+"$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/encoders tests/training "$@"

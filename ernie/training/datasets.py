@@ -54,10 +54,7 @@ class Dataset:
             if again != hashes:
                 raise InputError(f"The {name} set changed while it was being read. Run the command again.")
 
-        if offsets:  # which the cache does not hold
-            corpus = Corpus.tokenize(examples, tokenizer, offsets=True)
-        else:
-            corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer)
+        corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer, offsets)
         return cls(name, examples, corpus, np.frombuffer(hashes, np.uint64))
 
     def __len__(self) -> int:

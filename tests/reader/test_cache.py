@@ -48,6 +48,13 @@ def test_other_texts_another_tokenizer_and_damage_all_miss(readings, tmp_path):
     assert len(readings) == 4
 
 
+def test_offsets_are_cached_apart(readings):
+    assert fetch(readings).offsets is None
+    for _ in range(2):
+        corpus = cached_corpus(b"a", lambda: RECORDS, FullTokenizer(VOCABULARY), offsets=True)
+        assert corpus.text_offsets(0)[0].tolist() == [[0, 2], [3, 5]]
+
+
 def test_a_cache_that_cannot_be_written_is_only_a_warning(readings, monkeypatch, caplog):
     monkeypatch.setenv("ERNIE_CACHE", "/dev/null/cache")
     assert fetch(readings).tokens.tolist() == [5, 6, 7, 8]
