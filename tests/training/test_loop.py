@@ -32,6 +32,7 @@ def test_every_token_is_read_once_an_epoch(architecture, reviews, tmp_path, monk
             yield batches
 
     monkeypatch.setattr(Workload, "ahead", counting)
+    monkeypatch.setattr("ernie.training.session.report_on", lambda *_: None)  # which reads its mistakes again
     ernie.train(**tiny_flags(architecture, reviews, tmp_path, **{"epoch": 2, "batch_size": 5} | changes))
     for training, path in zip((True, False), reviews, strict=True):
         texts = [line.split("\t")[2].split() for line in path.read_text().splitlines()[1:]]
