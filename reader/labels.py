@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class LabelSet:
         if self._takes_ids and _INTEGER.fullmatch(label) and 0 <= int(label) < len(self):
             return int(label)
         ids = f" (or their ids, 0 to {len(self) - 1})" if self._takes_ids else ""
-        same_letters = [name for name in self.names if name.casefold() == label.casefold()]
+        same_letters = [name for name in self.names if spelling(name) == spelling(label)]
         hint = f" Did you mean {same_letters[0]!r}?" if same_letters else suggest(label[:200], self.names)
         raise InputError(
             f"{place}: unknown label {excerpt(label)}. The labels are {listing(self.names)}{ids}.{hint} "
@@ -76,10 +77,18 @@ def infer_labels(cells: Iterable[str]) -> list[str]:
         )
     spellings: dict[str, list[str]] = {}
     for name in names:
-        spellings.setdefault(name.casefold(), []).append(name)
+        spellings.setdefault(spelling(name), []).append(name)
     if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
-        logger.warning("These labels differ only by case and count as different classes: %s.", listing(alike))
+        logger.warning(
+            "These labels differ only by case, width or a full stop, and count as different classes: %s.",
+            listing(alike),
+        )
     return names
+
+
+def spelling(label: str) -> str:
+    """The same for labels that were probably meant to be one."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".。")
 
 
 def _integers_first(name: str) -> tuple[bool, int, str]:

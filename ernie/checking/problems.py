@@ -16,7 +16,10 @@ KINDS = {  # what it is, and what to do
         "That is all an Excel cell holds, so they were probably cut. Export them again without Excel.",
     ),
     "unknown_label": ("Labels that the first file lacks", "Correct them, or add such rows to the first file."),
-    "label_spelling": ("Labels that differ only by case", "They count as different classes. Spell them alike."),
+    "label_spelling": (
+        "Labels that differ only by case, width or a full stop",
+        "They count as different classes. Spell them alike.",
+    ),
     "one_label": ("Only one label", "A classifier needs at least two."),
     "mixed_pairs": ("Pairs in one file and single texts in another", "A model takes one kind. Check the columns."),
 }

@@ -11,6 +11,7 @@ from ernie.checking.sample import Sample
 from ernie.tasks import Example
 from ernie.training.datasets import text_hash
 from reader.corpus import chunks
+from reader.labels import spelling
 from reader.records import read_records
 from reader.tables import Problem, place
 from reader.tables.table import excerpt, row_unit
@@ -85,7 +86,7 @@ class Survey:
         self._first_copies.setdefault(key, (line, example.label))
 
     def _note_label(self, label: str, line: int) -> None:
-        if label not in self.labels and (usual := self._spellings.setdefault(label.casefold(), label)) != label:
+        if label not in self.labels and (usual := self._spellings.setdefault(spelling(label), label)) != label:
             self.problems.add("label_spelling", line, f"{excerpt(label)} and {excerpt(usual)}")
         self.labels[label] += 1
         if self._earlier and self._earlier[0].labels and label not in self._earlier[0].labels:

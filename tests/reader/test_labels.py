@@ -70,3 +70,9 @@ def test_a_bad_label_map_is_refused(tmp_path, content, message):
         (tmp_path / "map.json").write_text(content)
     with pytest.raises(InputError, match=f"{message}.*--label_map_config"):
         read_label_map(tmp_path / "map.json")
+
+
+@pytest.mark.parametrize("slip", ["POS", "pos.", "ｐｏｓ"])
+def test_a_label_typed_in_another_way_is_warned_of(slip, caplog):
+    assert len(infer_labels(["neg", "pos", slip])) == 3
+    assert repr(slip) in caplog.text
