@@ -142,6 +142,11 @@ class TaskOptions(Options):
     num_labels: int | None = flag(None, "Fix or check the number of labels.", least=1)
     label_map_config: str | None = flag(None, "JSON that maps label names to ids, to fix or check them.")
     class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
+    combine: str | None = flag(
+        None,
+        "How a classifier weighs its segments. Default: a saved model's own, else mean.",
+        choices=("mean", "length", "attention"),
+    )
     max_query_length: int | None = flag(None, "Cut questions at N tokens. Default: read them whole.", least=1)
     max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
     n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)

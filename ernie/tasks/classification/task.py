@@ -1,4 +1,4 @@
-"""One label for a document or a pair. Every segment is scored, and the answer is their mean."""
+"""One label for a document or a pair. Every segment is scored, and the scores are combined."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
 from ernie.tasks.classification.class_weights import class_weights
+from ernie.tasks.classification.combining import combined
 from ernie.tasks.numerics import softmax
-from ernie.tasks.whole_text import check_pairing, new_pooling, segment_logits, segment_targets
+from ernie.tasks.whole_text import check_pairing, new_pooling, segment_targets
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -31,12 +32,13 @@ log = logging.getLogger(__name__)
 class Classification(Task):
     name = "classification"
     main_metric = "accuracy"
-    flags = ("num_labels", "label_map_config", "class_weights")
+    flags = ("num_labels", "label_map_config", "class_weights", "combine")
 
     labels: list[str]
     pooling: str  # a segment's feature: "pooler" on [CLS], or the "mean" of its positions
     pairs: bool | None = None  # whether it was trained on pairs; None if another program trained it
     class_weights: list[float] | None = None  # of each label's loss
+    combine: str = "mean"  # how the segments' scores become one
 
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Classification | None:
@@ -53,9 +55,10 @@ class Classification(Task):
         pairs = examples[0].text_b is not None
         fixed = _fixed_labels(cells, options)
         if isinstance(trained, cls) and (kept := _labels_that_keep_head(trained.labels, fixed, cells)):
-            task, head_fits = cls(kept, trained.pooling, pairs), True
+            task, head_fits = cls(kept, trained.pooling, pairs, combine=options.combine or trained.combine), True
         else:
-            task, head_fits = cls(fixed or infer_labels(cells), new_pooling(config), pairs), False
+            labels = fixed or infer_labels(cells)
+            task, head_fits = cls(labels, new_pooling(config), pairs, combine=options.combine or "mean"), False
         if options.class_weights:
             weights = class_weights(options.class_weights, task.label_set, [task._index(one) for one in examples])
             task = replace(task, class_weights=weights)
@@ -69,7 +72,11 @@ class Classification(Task):
                 f"--num_labels or --label_map_config disagrees with the model's {len(self.labels)} labels "
                 f"({', '.join(self.labels[:10])}). Leave the flag out."
             )
-        return replace(self, labels=labels)
+        if options.combine == "attention" != self.combine:
+            raise InputError(
+                "--combine attention: this model has not learned any. Train with the flag, or leave it out."
+            )
+        return replace(self, labels=labels, combine=options.combine or self.combine)
 
     @cached_property
     def label_set(self) -> LabelSet:
@@ -94,7 +101,7 @@ class Classification(Task):
         return {"labels": segment_targets(passages, batch, np.int64)}
 
     def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
-        probabilities = softmax(segment_logits(scored)).mean(0)
+        probabilities = combined(self.combine, scored)
         return {
             "label": self.labels[int(probabilities.argmax())],
             "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
@@ -134,9 +141,11 @@ class Classification(Task):
         return {name: float(score) for name, score in scores.items()}
 
     def build_head(self, config: EncoderConfig) -> Head:
+        from ernie.tasks.classification.head import AttentionHead
         from ernie.tasks.segment_heads import ClassifierHead
 
-        return ClassifierHead(config, len(self.labels), self.pooling)
+        head = AttentionHead if self.combine == "attention" else ClassifierHead
+        return head(config, len(self.labels), self.pooling)
 
 
 def _numbered(count: int) -> list[str]:

@@ -1,0 +1,35 @@
+"""A classifier that also learns how much each segment's scores should count."""
+
+from collections.abc import Sequence
+
+import paddle
+from paddle import Tensor
+from paddle.nn import functional
+
+from ernie.config import EncoderConfig
+from ernie.encoders.ops import Dense
+from ernie.encoders.packing import Packed
+from ernie.tasks.classification.combining import PLACES, places
+from ernie.tasks.head import Drop, Tensors
+from ernie.tasks.segment_heads import ClassifierHead, label_loss
+from reader.batches import Segment
+
+
+class AttentionHead(ClassifierHead):
+    passage_outputs = ("attention",)
+
+    def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
+        super().__init__(config, outputs, pooling)
+        self.attention = Dense(config.hidden_size, PLACES)
+
+    def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
+        feature = self.feature(hidden, packed)
+        return {
+            "logits": self.classifier(dropout(feature)).astype("float32"),  # [B, outputs]
+            # Detached, so that waiting for the whole document holds none of the encoder's activations.
+            "attention": self.attention(feature.detach()).astype("float32"),  # [B, PLACES]
+        }
+
+    def passage_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
+        shares = functional.softmax((outputs["attention"] * paddle.to_tensor(places(segments))).sum(1))  # [S]
+        return label_loss(shares.unsqueeze(0) @ outputs["logits"], targets["labels"][:1]).sum()
