@@ -15,6 +15,9 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
+LONG_SEGMENT = 512  # the original's
+SHORT_SEGMENT = 128  # see docs/results.md
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -54,10 +57,17 @@ def trained_task(weights: Weights) -> Task | None:
         raise InputError(f"The model's config.json is damaged ({error}). Copy the model folder again.") from None
 
 
+def keeps_original_defaults(weights: Weights) -> bool:
+    """True of ERNIE-Doc, and of what another program fine-tuned. Defaults were measured for neither."""
+    imported = None if weights.layout == "ours" else trained_task(weights)
+    return weights.config.architecture == "ernie_doc" or (imported is not None and imported.fine_tuned)
+
+
 def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOptions) -> Blueprint:
     """A flag wins over what the model was trained with, and that wins over the default."""
     config, trained = weights.config, trained_task(weights)
-    length = options.max_seq_len or min(512, config.padded_length or config.max_position_embeddings)
+    usual = SHORT_SEGMENT if task.labels_one_text and not keeps_original_defaults(weights) else LONG_SEGMENT
+    length = options.max_seq_len or min(usual, config.padded_length or config.max_position_embeddings)
     reading = Reading(length, overlap=length // 4 if task.per_token else 0)
     same_task = trained is not None and trained.name == task.name
     if same_task and weights.layout == "ours":

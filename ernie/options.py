@@ -11,6 +11,7 @@ from tokenization.errors import InputError, suggest
 Chosen = TypeVar("Chosen", bound="Options")
 
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+BY_MODEL = "The default depends on the model; see docs/training.md."
 
 
 def flag(default: Any, help: str, **rules: Any) -> Any:
@@ -75,7 +76,7 @@ class ModelOptions(Options):
     rel_pos_params_sharing: bool | None = flag(
         None, "ERNIE-Doc's layers share their attention biases. Default: as the weights do."
     )
-    max_seq_len: int | None = flag(None, "Positions in a segment. Default: a saved model's own, else 512.", least=1)
+    max_seq_len: int | None = flag(None, f"Positions in a segment. {BY_MODEL}", least=1)
     doc_stride: int | None = flag(
         None, "Tokens between segment starts. Default: a saved model's own, else equal segments.", least=1
     )
@@ -158,18 +159,20 @@ class TaskOptions(Options):
 class LearningOptions(Options):
     """Learning"""
 
-    epoch: int = setting(3, "Passes over the training data.", least=1)
+    epoch: int | None = flag(None, f"Passes over the training data. {BY_MODEL}", least=1)
     max_steps: int | None = setting(None, "Stop after at most N steps; the schedule is shortened to fit.", least=1)
-    batch_size: int = flag(32, "Whole documents per rank and step.", least=1)
+    batch_size: int | None = flag(None, f"Whole documents per rank and step. {BY_MODEL}", least=1)
     in_tokens: bool = setting(False, "--batch_size counts tokens.")
     gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)
-    learning_rate: float = setting(5e-5, "The peak rate.", least=0)
+    learning_rate: float | None = flag(None, f"The peak rate. {BY_MODEL}", least=0)
     lr_scheduler: str = setting("linear_warmup_decay", "The schedule.", choices=("linear_warmup_decay", "noam_decay"))
     warmup_proportion: float = setting(
         0.1, "Share of the steps that warm up; with none the rate is constant.", least=0, most=1
     )
     weight_decay: float = setting(0.01, "AdamW's decay; biases and norms are exempt.", least=0)
-    layer_decay_ratio: float = setting(0.8, "Each layer's rate, relative to the one above.", above=0, most=1)
+    layer_decay_ratio: float | None = flag(
+        None, f"Each layer's rate, relative to the one above. {BY_MODEL}", above=0, most=1
+    )
     head_rate_ratio: float | None = setting(
         None,
         "A new head's rate, relative to the peak. Default: 10, and as the original for ERNIE-Doc.",

@@ -93,6 +93,11 @@ class Task(ABC):
     head_input_names: ClassVar[tuple[str, ...]] = ()  # the keys of `head_inputs`
     fine_tuned: ClassVar[bool] = True  # False if its models are starting points for other tasks
 
+    @property
+    def labels_one_text(self) -> bool:
+        """Whether one answer stands for a whole single text. Such a task learns best from short segments."""
+        return False
+
     # Making one
 
     @classmethod

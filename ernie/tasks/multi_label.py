@@ -42,6 +42,10 @@ class MultiLabel(Task):
     pairs: bool
     thresholds: list[float]
 
+    @property
+    def labels_one_text(self) -> bool:
+        return self.pairs is False
+
     @classmethod
     def for_training(
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions

@@ -33,6 +33,10 @@ class Regression(Task):
     mean: float = 0.0  # the head works in standard units, so that one rate suits prices and ratings alike
     deviation: float = 1.0
 
+    @property
+    def labels_one_text(self) -> bool:
+        return self.pairs is False
+
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Regression | None:
         return cls("pooler") if len(weights.tensors.get("head.classifier.bias", ())) == 1 else None

@@ -18,6 +18,7 @@ from ernie.training.gradients import Gradients
 from ernie.training.optimizer import Optimizer, rate_ratios
 from ernie.training.precision import Precision
 from ernie.training.progress import Journal, Progress
+from ernie.training.recipe import Recipe
 from ernie.training.run_folder import RunFolder
 from ernie.training.schedule import Schedule
 from ernie.training.signals import Interrupted, StopRequest
@@ -41,6 +42,7 @@ class Run:
     """What every stage of a run works with."""
 
     options: TrainOptions
+    recipe: Recipe
     network: Network
     world: World
     folder: RunFolder
@@ -61,13 +63,13 @@ class Run:
         self.world.from_leader(lambda: self.folder.save_model(folder, self.network))
 
 
-def global_batch(options: TrainOptions, world: World) -> int:
-    return options.batch_size * world.size * options.gradient_accumulation_steps
+def global_batch(options: TrainOptions, recipe: Recipe, world: World) -> int:
+    return recipe.batch_size * world.size * options.gradient_accumulation_steps
 
 
 class Trainer:
     def __init__(self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision) -> None:
-        options, network, blueprint = run.options, run.network, run.network.blueprint
+        options, recipe, network, blueprint = run.options, run.recipe, run.network, run.network.blueprint
         self.run, self.train, self.dev, self.state, self.precision = run, train, dev, state, precision
         self.best: Evaluation | None = None  # of best/, if this process wrote it
         lengths = train.corpus.lengths
@@ -75,18 +77,18 @@ class Trainer:
         self._saved_at = time.monotonic()
 
         self.plan = Plan(
-            lengths, global_batch(options, run.world), options.epoch, options.random_seed, options.in_tokens
+            lengths, global_batch(options, recipe, run.world), recipe.epoch, options.random_seed, options.in_tokens
         )
         self.total = min(len(self.plan), options.max_steps or len(self.plan))
         warmup = int(self.total * options.warmup_proportion)
-        self.schedule = Schedule(options.lr_scheduler, options.learning_rate, warmup, self.total)
+        self.schedule = Schedule(options.lr_scheduler, recipe.learning_rate, warmup, self.total)
 
         head_ratio = options.head_rate_ratio or (
             1.0 if blueprint.config.architecture == "ernie_doc" else NEW_HEAD_RATIO
         )
         self.optimizer = Optimizer(
             network,
-            rate_ratios(network, options.layer_decay_ratio, head_ratio, state.fresh),
+            rate_ratios(network, recipe.layer_decay_ratio, head_ratio, state.fresh),
             weight_decay=options.weight_decay,
             epsilon=1e-8 if warmup else 1e-6,  # as the original
             max_grad_norm=options.max_grad_norm,
@@ -94,7 +96,7 @@ class Trainer:
             sharded=options.sharding,
         )
         # On a GPU, a batch holds as many positions as the original's did with the same flags.
-        gpu_tokens = options.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
+        gpu_tokens = recipe.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
         self._max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
         self.gradients = Gradients(network, precision)
 

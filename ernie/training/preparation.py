@@ -13,6 +13,7 @@ from ernie.blueprint import Blueprint, check_length, draw_up, overrides_in, toke
 from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.training.datasets import Dataset, warn_of_overlap
+from ernie.training.recipe import Recipe, recipe_for
 from ernie.training.splitting import example_sources
 from ernie.weights import Weights, load_weights, random_weights
 from tokenization import Tokenizer
@@ -27,6 +28,7 @@ FAST_DEV_RUN = {"max_steps": 2, "batch_size": 2, "max_eval_examples": 8}
 @dataclass(frozen=True)
 class Prepared:
     blueprint: Blueprint
+    recipe: Recipe
     tensors: dict[str, np.ndarray]  # those to start from; empty for random weights
     source: str
     datasets: dict[str, Dataset]  # "train", "dev" and "test", where the run has them
@@ -86,7 +88,7 @@ def prepare(options: TrainOptions) -> Prepared:
     for dataset in datasets.values():
         dataset.describe(blueprint)
     warn_of_overlap(datasets)
-    return Prepared(blueprint, tensors, source, datasets)
+    return Prepared(blueprint, recipe_for(weights, options, blueprint.reading.max_seq_len), tensors, source, datasets)
 
 
 def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ernie.tasks import Answer, Example
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation
 from ernie.training.loop import Run, global_batch
+from ernie.training.recipe import learning_settings
 
 log = logging.getLogger(__name__)
 
@@ -65,11 +66,9 @@ def _settings(run: Run, datasets: dict[str, Dataset]) -> dict[str, dict[str, Any
     }
     if "train" in datasets:
         settings["Learning"] = {
-            "global batch": global_batch(options, run.world),
+            "global batch": global_batch(options, run.recipe, run.world),
             "ranks": run.world.size,
-            **{
-                option.name: getattr(options, option.name) for option in fields(options) if "setting" in option.metadata
-            },
+            **learning_settings(options, run.recipe),
         }
     return settings | {"Encoder": asdict(blueprint.config)}
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from ernie.options import TrainOptions
 from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_state
 from ernie.training.preparation import Prepared
+from ernie.training.recipe import learning_settings
 from ernie.training.run_folder import RunFolder, differences
 from tokenization.errors import InputError
 
@@ -24,9 +25,7 @@ DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--random_seed
 def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:
     """Contents rather than paths, and the global batch rather than its split among ranks."""
     blueprint = prepared.blueprint
-    identity = {
-        f"--{option.name}": getattr(options, option.name) for option in fields(options) if "setting" in option.metadata
-    }
+    identity = {f"--{name}": value for name, value in learning_settings(options, prepared.recipe).items()}
     identity |= asdict(blueprint.config) | asdict(blueprint.reading)
     identity |= {
         f"the task's {name}": value

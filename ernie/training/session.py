@@ -55,7 +55,7 @@ def train(options: TrainOptions, device: str) -> Metrics:
 def _fine_tune(
     options: TrainOptions, prepared: Prepared, world: World, folder: RunFolder, precision: Precision
 ) -> Metrics:
-    identity = identity_of(options, prepared, global_batch(options, world))
+    identity = identity_of(options, prepared, global_batch(options, prepared.recipe, world))
     identities = world.gather(identity)
     for rank, theirs in enumerate(identities):
         if changes := differences(identities[0], theirs):
@@ -66,7 +66,7 @@ def _fine_tune(
         log.info("The run in %s has finished already. To train again, give --overwrite true.", folder.path)
         return start["metrics"]
 
-    run = Run(options, network, world, folder, Journal(folder.events if world.leads else None))
+    run = Run(options, prepared.recipe, network, world, folder, Journal(folder.events if world.leads else None))
     state = RunState(**start["state"]) if "state" in start else RunState(start["identity"], fresh)
     datasets = prepared.datasets
     trainer = Trainer(run, datasets["train"], datasets.get("dev"), state, precision)
@@ -98,7 +98,7 @@ def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder:
         folder = RunFolder(folder.path / "scored")
         log.info("The folder holds a training run, whose files stay as they are. Writing to %s.", folder.path)
         world.from_leader(lambda: check_writable(folder.path, "--checkpoints"))
-    run = Run(options, network, world, folder, Journal(folder.events if world.leads else None))
+    run = Run(options, prepared.recipe, network, world, folder, Journal(folder.events if world.leads else None))
     run.journal.note("start", 0)
     evaluations = _score(run, prepared.datasets, 0, {})
     world.from_leader(lambda: report_on(run, prepared.datasets, evaluations))
@@ -127,7 +127,7 @@ def _brief(names: list[str]) -> str:
 
 
 def _describe(run: Run, trainer: Trainer) -> None:
-    options, blueprint = run.options, run.network.blueprint
+    options, recipe, blueprint = run.options, run.recipe, run.network.blueprint
     reading = blueprint.reading
     placing = f"overlapping by {reading.overlap}" if reading.overlap else "without overlap"
     log.info(
@@ -137,12 +137,13 @@ def _describe(run: Run, trainer: Trainer) -> None:
         f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
     )
     log.info(
-        "Training for %d steps of %d %s at a peak rate of %g, with layer decay %g.",
+        "Training for %d epoch(s): %d steps of %d %s at a peak rate of %g, with layer decay %g.",
+        trainer.plan.epoch(trainer.total - 1) + 1,
         trainer.total,
-        global_batch(options, run.world),
+        global_batch(options, recipe, run.world),
         "tokens" if options.in_tokens else "documents",
-        options.learning_rate,
-        options.layer_decay_ratio,
+        recipe.learning_rate,
+        recipe.layer_decay_ratio,
     )
 
 

@@ -40,6 +40,10 @@ class Classification(Task):
     class_weights: list[float] | None = None  # of each label's loss
     combine: str = "mean"  # how the segments' scores become one
 
+    @property
+    def labels_one_text(self) -> bool:
+        return self.pairs is False
+
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Classification | None:
         bias = weights.tensors.get("head.classifier.bias")

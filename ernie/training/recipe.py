@@ -1,0 +1,39 @@
+"""How long and how fast a run learns: the flags, and where they are silent, the defaults for these weights."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from ernie.blueprint import keeps_original_defaults
+from ernie.options import TrainOptions
+from ernie.weights import Weights
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epoch: int
+    batch_size: int
+    learning_rate: float
+    layer_decay_ratio: float
+
+
+ORIGINAL = Recipe(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8)
+MEASURED = Recipe(epoch=1, batch_size=8, learning_rate=1e-4, layer_decay_ratio=1.0)  # see docs/results.md
+MEASURED_WIDTH = 384  # MiniLM's. Wider encoders diverge at lower rates, so theirs shrinks in proportion
+
+
+def recipe_for(weights: Weights, options: TrainOptions, segment_length: int) -> Recipe:
+    if keeps_original_defaults(weights):
+        recipe = ORIGINAL
+    else:
+        narrowing = min(1.0, MEASURED_WIDTH / weights.config.hidden_size)
+        recipe = replace(MEASURED, learning_rate=MEASURED.learning_rate * narrowing)
+    if options.in_tokens:
+        recipe = replace(recipe, batch_size=recipe.batch_size * segment_length)
+    given = {option.name: getattr(options, option.name) for option in fields(Recipe)}
+    return replace(recipe, **{name: value for name, value in given.items() if value is not None})
+
+
+def learning_settings(options: TrainOptions, recipe: Recipe) -> dict[str, Any]:
+    """The values that decide what a run learns, by flag. Of the batch size, only the global batch does."""
+    settings = {name: value for name, value in asdict(recipe).items() if name != "batch_size"}
+    return settings | {one.name: getattr(options, one.name) for one in fields(options) if "setting" in one.metadata}

@@ -1,0 +1,50 @@
+"""What a run uses, and says that it uses, where the flags are silent."""
+
+import pytest
+from helpers import FIXTURES, tiny_flags
+from toys import toy_flags
+
+import ernie
+from ernie.options import TrainOptions
+from ernie.training.preparation import prepare
+from ernie.training.recipe import MEASURED, ORIGINAL
+
+SILENT = {"epoch": None, "batch_size": None, "learning_rate": None, "layer_decay_ratio": None}
+FULL_LENGTH = {"max_position_embeddings": 512}
+
+
+def chosen(flags):
+    prepared = prepare(TrainOptions.parse(flags))
+    return prepared.recipe, prepared.blueprint.reading.max_seq_len
+
+
+def test_ernie_doc_keeps_the_originals(reviews, tmp_path):
+    assert chosen(tiny_flags("ernie_doc", reviews, tmp_path, FULL_LENGTH, **SILENT)) == (ORIGINAL, 512)
+
+
+def test_a_model_that_another_program_fine_tuned_keeps_the_originals(reviews):
+    recipe, _ = chosen({"model": FIXTURES / "huggingface/bert", "train_set": reviews[0]})
+    assert recipe == ORIGINAL
+
+
+def test_the_other_encoder_prints_what_it_chose_and_a_flag_wins(reviews, tmp_path, caplog):
+    flags = tiny_flags("ernie", reviews, tmp_path, FULL_LENGTH, **SILENT)
+    ernie.train(**flags | {"epoch": 2})
+    assert "segments of up to 128 positions" in caplog.text and "Training for 2 epoch(s)" in caplog.text
+    assert f"of {MEASURED.batch_size} documents at a peak rate of {MEASURED.learning_rate:g}" in caplog.text
+
+    ernie.train(**flags | {"epoch": 2, "learning_rate": MEASURED.learning_rate})
+    assert "has finished already" in caplog.text  # a default that is spelt out is the same run
+
+
+def test_a_wider_encoder_gets_a_lower_rate(reviews, tmp_path):
+    recipe, _ = chosen(tiny_flags("ernie", reviews, tmp_path, {"hidden_size": 768}, **SILENT))
+    assert recipe.learning_rate == pytest.approx(MEASURED.learning_rate / 2)
+
+
+@pytest.mark.parametrize(
+    ("task", "length"),
+    [("regression", 128), ("multi_label", 128), ("classification", 512), ("span_qa", 512), ("multiple_choice", 512)],
+)
+def test_only_single_texts_get_short_segments(task, length, tmp_path):
+    assert chosen(toy_flags(task, "ernie", tmp_path, config=FULL_LENGTH))[1] == length  # classification's are pairs
