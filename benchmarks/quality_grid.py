@@ -28,7 +28,7 @@ class Study:
 
 
 TFIDF = Trial("tfidf", "TF-IDF", None)
-START = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 1e-4, "epoch": 1, "layer_decay_ratio": 1}
+START: Flags = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 1e-4, "epoch": 1, "layer_decay_ratio": 1}
 START |= {"combine": "attention"}  # it trains the encoder as the others do, so one run scores all three
 CUT = START | {"max_seq_len": 512, "max_segments": 1}
 MOVIES_TEST: Rows = (("movie_reviews/test.txt", 0, 400),)

@@ -1,6 +1,7 @@
 """From the trials' results to the tables in docs/results.md."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def write_tables(page: Path, tables: dict[str, str]) -> None:
     page.write_text(text)
 
 
-def _table(rows: dict[str, tuple[list[Result], str | None]]) -> str:
+def _table(rows: Mapping[str, tuple[list[Result], str | None]]) -> str:
     """Each row is the mean of its runs, and is compared with the first on the last split."""
     splits = list(next(iter(rows.values()))[0][0])
     lines = [
