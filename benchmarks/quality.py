@@ -10,6 +10,7 @@ import argparse
 import fnmatch
 import hashlib
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -99,6 +100,7 @@ def main() -> None:
             if (key := key_of(*grid[name])) not in read_results(arguments.results):
                 say(f"Running {name}.")
                 add_result(arguments.results, key, run(arguments.data, arguments.work / key, *grid[name]))
+                shutil.rmtree(arguments.work / key)
 
     results = read_results(arguments.results)
     for study in STUDIES:

@@ -44,7 +44,7 @@ TUNING = Study(
         Trial("length_64", "Segments of 64", START | {"max_seq_len": 64}),
         Trial("length_256", "Segments of 256", START | {"max_seq_len": 256}),
         Trial("length_512", "Segments of 512", START | {"max_seq_len": 512}),
-        Trial("overlap", "Overlap of 32", START | {"overlap": 32}),
+        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", START | {"doc_stride": 94}),
         Trial("memory", "Memory of 32", START | {"memory_len": 32}),
         Trial("twice", "Memory of 32, read twice", START | {"memory_len": 32, "repeat_input": True}),
         Trial("rate_2e-4", "Rate 2e-4", START | {"learning_rate": 2e-4}),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import say
 from benchmarks.quality_grid import Study
 from benchmarks.quality_results import Result, Score
 from ernie.report.intervals import Z
@@ -38,6 +39,8 @@ def tables_of(study: Study, results: list[list[Result]]) -> dict[str, str]:
 def write_tables(page: Path, tables: dict[str, str]) -> None:
     text = page.read_text()
     for name, table in tables.items():
+        if f"<!-- {name} -->" not in text:
+            say(f"{page} has no <!-- {name} --> to put that table under.")
         text = re.sub(rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1\n{table}\n\n\2", text, flags=re.DOTALL)
     page.write_text(text)
 
