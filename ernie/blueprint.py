@@ -26,10 +26,16 @@ class Blueprint:
     reading: Reading
     task: Task
     columns: dict[str, str]  # those that training was told to use, by flag name
+    imported: bool  # another program fine-tuned it, or the model that it started from
 
     def settings(self) -> dict[str, Any]:
         """What a model folder stores beside the encoder's configuration."""
-        return {"task": self.task.settings(), "reading": asdict(self.reading), "columns": self.columns}
+        return {
+            "task": self.task.settings(),
+            "reading": asdict(self.reading),
+            "columns": self.columns,
+            "imported": self.imported,
+        }
 
     @property
     def segmenter(self) -> Segmenter:
@@ -59,8 +65,14 @@ def trained_task(weights: Weights) -> Task | None:
 
 def keeps_original_defaults(weights: Weights) -> bool:
     """True of ERNIE-Doc, and of what another program fine-tuned. Defaults were measured for neither."""
-    imported = None if weights.layout == "ours" else trained_task(weights)
-    return weights.config.architecture == "ernie_doc" or (imported is not None and imported.fine_tuned)
+    return weights.config.architecture == "ernie_doc" or _is_imported(weights)
+
+
+def _is_imported(weights: Weights) -> bool:
+    if weights.layout == "ours":
+        return weights.settings.get("imported", False)
+    trained = trained_task(weights)
+    return trained is not None and trained.fine_tuned
 
 
 def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOptions) -> Blueprint:
@@ -88,7 +100,7 @@ def draw_up(weights: Weights, tokenizer: Tokenizer, task: Task, options: ModelOp
     reading = replace(reading, **given, cls_last=config.architecture == "ernie_doc" and not task.per_token)
     config = _with_memory(config, options.memory_len, pretrained=bool(weights.tensors))
     _check(reading, config, tokenizer, options)
-    return Blueprint(config, tokenizer, reading, task, weights.settings.get("columns", {}))
+    return Blueprint(config, tokenizer, reading, task, weights.settings.get("columns", {}), _is_imported(weights))
 
 
 def check_length(max_seq_len: int | None, config: EncoderConfig) -> None:

@@ -72,7 +72,7 @@ class ModelOptions(Options):
     vocab_path: str | None = flag(None, "Vocabulary for weights that have none.")
     tokenizer: str | None = flag(None, "Tokenizer for that vocabulary. Default: inferred.", choices=TOKENIZER_NAMES)
     do_lower_case: bool | None = flag(None, "Lower-case text for that vocabulary. Default: true.")
-    is_zh: bool | None = flag(None, "Ignore spaces between Chinese characters. Default: true.")
+    is_zh: bool | None = flag(None, "Ignore spaces between Chinese characters. Default: for Chinese ERNIE-Doc.")
     rel_pos_params_sharing: bool | None = flag(
         None, "ERNIE-Doc's layers share their attention biases. Default: as the weights do."
     )
@@ -111,7 +111,7 @@ class FileOptions(Options):
     label_column: str | None = flag(None, "The column of labels.")
     id_column: str | None = flag(None, "The column of ids.")
     encoding: str | None = flag(None, "The files' encoding, where it is in doubt.")
-    skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them.")
+    skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them. `ernie check` always does.")
 
     @property
     def read_options(self) -> ReadOptions:
@@ -173,7 +173,7 @@ class LearningOptions(Options):
     layer_decay_ratio: float | None = flag(
         None, f"Each layer's rate, relative to the one above. {BY_MODEL}", above=0, most=1
     )
-    head_rate_ratio: float | None = setting(
+    head_rate_ratio: float | None = flag(
         None,
         "A new head's rate, relative to the peak. Default: 10, and as the original for ERNIE-Doc.",
         above=0,
@@ -248,7 +248,9 @@ class LoadOptions(DeviceOptions, ModelOptions):
 class TrainOptions(
     IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, TaskOptions, DataOptions, LoadOptions
 ):
-    pass
+    @property
+    def weights_source(self) -> str | None:
+        return self.init_checkpoint or self.model
 
 
 @dataclass(frozen=True)

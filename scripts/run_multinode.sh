@@ -10,11 +10,6 @@ source "$(dirname "$0")/setup.sh"
 
 USAGE="usage: run_multinode.sh NODES NODE_RANK GPUS_PER_NODE MASTER_IP CONFIG OUTPUT_DIR [--FLAG VALUE]..."
 
-fail() {
-  echo "error: $1" >&2
-  exit 2
-}
-
 has_infiniband() {
   local port
   for port in /sys/class/infiniband/*/ports/*; do

@@ -61,7 +61,10 @@ def parse_flags(
         raise InputError(f"{name}: no such flag.{hint}")
     given = {name: value for name, value in vars(namespace).items() if value}
     defaults = {name: value for name, _, value in (pair.partition("=") for pair in given.pop("default", []))}
-    return defaults | (_read_config(Path(given.pop("config")), options) if "config" in given else {}) | given
+    given = (_read_config(Path(given.pop("config")), options) if "config" in given else {}) | given
+    if "overlap" in given:  # the other way to place segments
+        defaults.pop("doc_stride", None)
+    return defaults | given
 
 
 def _read_config(path: Path, options: type[Options]) -> dict[str, Any]:

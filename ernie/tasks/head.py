@@ -27,5 +27,8 @@ class Head(nn.Layer):
         raise NotImplementedError
 
     def passage_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
-        """A further loss on the S segments of one passage. It runs once the step's segments have all been read."""
+        """A further loss on the S segments of one passage. It runs once the step's segments have all been read.
+
+        Rows of several batches are joined for it, so no output's or target's shape may depend on a batch's width.
+        """
         raise NotImplementedError

@@ -57,6 +57,13 @@ class MultiLabel(Task):
         labels = fixed or infer_labels(names)
         return cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
 
+    def checked_against(self, options: TrainOptions) -> MultiLabel:
+        if options.label_map_config and read_label_map(options.label_map_config) != self.labels:
+            raise InputError(
+                f"--label_map_config disagrees with the model's labels ({', '.join(self.labels[:10])}). Leave it out."
+            )
+        return self
+
     def tuned(self, examples: Sequence[Example], answers: list[Answer]) -> tuple[Task, list[Answer]]:
         gold, chances = np.array(list(map(self._flags, examples))), self._chances(answers)
         common = _threshold(gold.ravel(), chances.ravel()) if gold.any() else 0.5

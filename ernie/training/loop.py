@@ -33,7 +33,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 VALIDATION_STEPS = 1000
-NEW_HEAD_RATIO = 10.0
+GPU_LEAST_TOKENS = 8192  # of a batch, unless a flag asks for fewer; short segments would leave a GPU idle
 MAX_SKIPPED_STEPS = 200  # in a row; by then no loss scale is going to help
 
 
@@ -83,12 +83,9 @@ class Trainer:
         warmup = int(self.total * options.warmup_proportion)
         self.schedule = Schedule(options.lr_scheduler, recipe.learning_rate, warmup, self.total)
 
-        head_ratio = options.head_rate_ratio or (
-            1.0 if blueprint.config.architecture == "ernie_doc" else NEW_HEAD_RATIO
-        )
         self.optimizer = Optimizer(
             network,
-            rate_ratios(network, recipe.layer_decay_ratio, head_ratio, state.fresh),
+            rate_ratios(network, recipe.layer_decay_ratio, recipe.head_rate_ratio, state.fresh),
             weight_decay=options.weight_decay,
             epsilon=1e-8 if warmup else 1e-6,  # as the original
             max_grad_norm=options.max_grad_norm,
@@ -97,6 +94,8 @@ class Trainer:
         )
         # On a GPU, a batch holds as many positions as the original's did with the same flags.
         gpu_tokens = recipe.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
+        if options.batch_size is None:
+            gpu_tokens = max(gpu_tokens, GPU_LEAST_TOKENS)
         self._max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
         self.gradients = Gradients(network, precision)
 

@@ -65,7 +65,8 @@ def prepare(options: TrainOptions) -> Prepared:
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
     _name_idle_flags(options, task_class)
-    sources = example_sources(task_class, options)
+    trained_columns = {} if options.train_set else weights.settings.get("columns", {})
+    sources = example_sources(task_class, options, replace(options.read_options, preferred=trained_columns))
     if weights.tokenizer is None and not weights.tensors and "train" in sources:
         weights.tokenizer = _learn_vocabulary(sources["train"](), weights, options)
     tokenizer = tokenizer_of(weights, source)
@@ -98,7 +99,7 @@ def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
 
 
 def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
-    source = options.init_checkpoint or options.model
+    source = options.weights_source
     if options.init_checkpoint and options.model:
         log.info("--init_checkpoint supplies the weights, so --model has no effect.")
     if source is None:

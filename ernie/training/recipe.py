@@ -14,6 +14,7 @@ class Recipe:
     batch_size: int
     learning_rate: float
     layer_decay_ratio: float
+    head_rate_ratio: float = 10.0
 
 
 ORIGINAL = Recipe(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8)
@@ -22,7 +23,9 @@ MEASURED_WIDTH = 384  # MiniLM's. Wider encoders diverge at lower rates, so thei
 
 
 def recipe_for(weights: Weights, options: TrainOptions, segment_length: int) -> Recipe:
-    if keeps_original_defaults(weights):
+    if weights.config.architecture == "ernie_doc":
+        recipe = replace(ORIGINAL, head_rate_ratio=1.0)
+    elif keeps_original_defaults(weights):
         recipe = ORIGINAL
     else:
         narrowing = min(1.0, MEASURED_WIDTH / weights.config.hidden_size)

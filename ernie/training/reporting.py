@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> None:
     """Write the report, and log its warnings. For rank 0 alone, with the network that was scored."""
     splits = [_split(run, datasets[stage], evaluation) for stage, evaluation in evaluations.items()]
-    source = run.options.init_checkpoint or run.options.model
+    source = run.options.weights_source
     report = Report(
         _without_folders(source) if source else "random weights",
         run.network.blueprint.task.main_metric,

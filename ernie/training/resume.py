@@ -48,7 +48,7 @@ def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any
     if options.init_checkpoint and is_checkpoint(path := Path(options.init_checkpoint)):
         given = path, _checked_state(path, identity)
         identity = identity | {STARTING_WEIGHTS: given[1].identity[STARTING_WEIGHTS]}
-    source = options.init_checkpoint or options.model
+    source = options.weights_source
     if options.overwrite and source and folder.owns(Path(source)):
         raise InputError(
             f"--overwrite true would delete {source}, where this run starts. Choose another --checkpoints."
@@ -74,7 +74,7 @@ def _checked_state(path: Path, identity: dict[str, Any]) -> RunState:
     settings = {name: value for name, value in identity.items() if name != STARTING_WEIGHTS}
     shape = {
         name: settings[name]
-        for name in (*DATA_ORDER, "memory_len", "the task's name", "the task's labels")
+        for name in (*DATA_ORDER, "memory_len", "the task's name", "the task's labels", "the task's combine")
         if name in settings
     }
     if changes := differences(state.identity, shape):

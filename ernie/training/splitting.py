@@ -11,17 +11,18 @@ from ernie.logs import silenced
 from ernie.options import TrainOptions
 from ernie.tasks import Example, Task
 from ernie.training.datasets import text_hash
+from reader.records import ReadOptions
 from tokenization.errors import InputError
 
 Source = Callable[[], Iterator[Example]]
 
 
-def example_sources(task: type[Task], options: TrainOptions) -> dict[str, Source]:
+def example_sources(task: type[Task], options: TrainOptions, read_options: ReadOptions) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     for stage in ("train", "dev", "test"):
         if path := getattr(options, f"{stage}_set"):
             limit = options.max_train_examples if stage == "train" else options.max_eval_examples
-            sources[stage] = partial(task.read, path, options.read_options, None if stage == "test" else True, limit)
+            sources[stage] = partial(task.read, path, read_options, None if stage == "test" else True, limit)
     if not options.dev_fraction:
         return sources
 

@@ -47,8 +47,8 @@ def place(path: str | Path, line: int) -> str:
     return f"{file_name(path)}, {row_unit(path)} {line}"
 
 
-def excerpt(text: str, length: int = 40) -> str:
-    return repr(text if len(text) <= length else text[:length] + "...")
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:40] + "...")
 
 
 def listing(names: Sequence[str], most: int = 20) -> str:

@@ -30,3 +30,11 @@ def test_class_weights_move_the_answer_for_a_text_that_tells_nothing(weights, sh
     flags = tiny_flags("ernie", (path, None), tmp_path, **NO_DROPOUT, epoch=80, batch_size=8, learning_rate=1e-3)
     ernie.train(**flags, class_weights=weights)
     assert ernie.load(tmp_path / "run").predict(["w5"])[0]["probabilities"]["b"] == pytest.approx(share, abs=0.05)
+
+
+def test_scoring_reads_the_column_that_training_was_told_to(tmp_path):
+    rows = [(n % 2, "w5", f"w{6 + n % 2} w9") for n in range(6)]
+    path = write_rows(tmp_path / "a.tsv", rows, header=("label", "text", "body"))
+    trained = ernie.train(**tiny_flags("ernie", (path, path), tmp_path, text_column="body"))
+    scored = ernie.train(model=tmp_path / "run/best", dev_set=path, checkpoints=tmp_path / "scored")
+    assert scored["dev"] == pytest.approx(trained["dev"], abs=1e-6)

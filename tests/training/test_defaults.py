@@ -1,5 +1,7 @@
 """What a run uses, and says that it uses, where the flags are silent."""
 
+from dataclasses import replace
+
 import pytest
 from helpers import FIXTURES, tiny_flags
 from toys import toy_flags
@@ -19,12 +21,17 @@ def chosen(flags):
 
 
 def test_ernie_doc_keeps_the_originals(reviews, tmp_path):
-    assert chosen(tiny_flags("ernie_doc", reviews, tmp_path, FULL_LENGTH, **SILENT)) == (ORIGINAL, 512)
+    assert chosen(tiny_flags("ernie_doc", reviews, tmp_path, FULL_LENGTH, **SILENT)) == (
+        replace(ORIGINAL, head_rate_ratio=1),
+        512,
+    )
 
 
-def test_a_model_that_another_program_fine_tuned_keeps_the_originals(reviews):
-    recipe, _ = chosen({"model": FIXTURES / "huggingface/bert", "train_set": reviews[0]})
-    assert recipe == ORIGINAL
+def test_a_model_that_another_program_fine_tuned_keeps_the_originals(reviews, tmp_path):
+    flags = {"model": FIXTURES / "huggingface/bert", "train_set": reviews[0], "checkpoints": tmp_path, "max_steps": 1}
+    assert chosen(flags)[0] == ORIGINAL
+    ernie.train(**flags)
+    assert chosen(flags | {"init_checkpoint": tmp_path / "step_1"})[0] == ORIGINAL
 
 
 def test_the_other_encoder_prints_what_it_chose_and_a_flag_wins(reviews, tmp_path, caplog):

@@ -1,11 +1,12 @@
 """Runs an exported folder, through the same prediction loop as the model that it came from."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from ernie.blueprint import Blueprint, draw_up, trained_task
+from ernie.blueprint import Blueprint, draw_up, overrides_in, trained_task
 from ernie.config import EncoderConfig
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device, cpu_threads, require
@@ -69,8 +70,9 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEng
             raise InputError(f"{folder / name} is missing or damaged. Copy the export again.")
     if options.memory_len not in (None, config.memory_len):
         raise InputError(f"--memory_len: this export's is fixed at {config.memory_len}. Export again with the flag.")
-    if options.vocab_path or options.ernie_config_path or options.tokenizer:
-        raise InputError(f"{folder}: an export brings its own configuration and tokenizer. Leave those flags out.")
+    for name, value in asdict(overrides_in(options)).items():
+        if value is not None:
+            raise InputError(f"--{name}: an export brings its own configuration and tokenizer. Leave the flag out.")
     weights = Weights(config, tokenizer, {}, layout="ours", settings=settings)
     task = trained_task(weights)
     assert task is not None

@@ -70,9 +70,14 @@ class Pretraining(Task):
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
     ) -> tuple[Pretraining, bool]:
         tied = trained.tied if isinstance(trained, cls) else True
-        return cls(tied if options.weight_sharing is None else options.weight_sharing, new_pooling(config)), isinstance(
-            trained, cls
-        )
+        if options.weight_sharing is not None:
+            tied = options.weight_sharing
+        return cls(tied, new_pooling(config)), isinstance(trained, cls)
+
+    def checked_against(self, options: TrainOptions) -> Pretraining:
+        if options.weight_sharing not in (None, self.tied):
+            raise InputError("--weight_sharing disagrees with how the model was trained. Leave the flag out.")
+        return self
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.pretraining.head import PretrainingHead
