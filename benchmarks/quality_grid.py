@@ -30,6 +30,7 @@ class Study:
 TFIDF = Trial("tfidf", "TF-IDF", None)
 START: Flags = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 1e-4, "epoch": 1, "layer_decay_ratio": 1}
 START |= {"combine": "attention"}  # it trains the encoder as the others do, so one run scores all three
+UNSTRATIFIED = START | {"stratify": False}
 CUT = START | {"max_seq_len": 512, "max_segments": 1}
 MOVIES_TEST: Rows = (("movie_reviews/test.txt", 0, 400),)
 
@@ -41,15 +42,17 @@ TUNING = Study(
     },
     [
         Trial("start", "Starting point", START),
-        Trial("length_64", "Segments of 64", START | {"max_seq_len": 64}),
-        Trial("length_256", "Segments of 256", START | {"max_seq_len": 256}),
-        Trial("length_512", "Segments of 512", START | {"max_seq_len": 512}),
-        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", START | {"doc_stride": 94}),
-        Trial("memory", "Memory of 32", START | {"memory_len": 32}),
-        Trial("twice", "Memory of 32, read twice", START | {"memory_len": 32, "repeat_input": True}),
+        Trial("unstratified", "Steps not stratified", UNSTRATIFIED),
+        Trial("unstratified_batch_4", "The same, batch of 4", UNSTRATIFIED | {"batch_size": 4}),
+        Trial("unstratified_rate", "The same, rate 3e-4", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("rate_2e-4", "Rate 2e-4", START | {"learning_rate": 2e-4}),
         Trial("batch_4", "Batch of 4", START | {"batch_size": 4}),
         Trial("epochs_2", "2 epochs", START | {"epoch": 2}),
+        Trial("length_64", "Segments of 64", START | {"max_seq_len": 64}),
+        Trial("length_256", "Segments of 256", START | {"max_seq_len": 256}),
+        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", START | {"doc_stride": 94}),
+        Trial("memory", "Memory of 32", START | {"memory_len": 32}),
+        Trial("twice", "Memory of 32, read twice", START | {"memory_len": 32, "repeat_input": True}),
         Trial("cut", "Cut at 512", CUT),
         TFIDF,
     ],
@@ -67,7 +70,14 @@ SMALL_ERNIE_DOC = Study(
         Trial("no_memory", "No memory", {"memory_len": 0}),
         TFIDF,
     ],
-    {"ernie_config_path": "tiny", "epoch": 1, "batch_size": 32, "learning_rate": 1e-3, "layer_decay_ratio": 1},
+    {
+        "ernie_config_path": "tiny",
+        "epoch": 1,
+        "batch_size": 32,
+        "learning_rate": 1e-3,
+        "layer_decay_ratio": 1,
+        "stratify": True,
+    },
 )
 
 STUDIES = [TUNING, SMALL_ERNIE_DOC]

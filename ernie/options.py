@@ -162,6 +162,7 @@ class LearningOptions(Options):
     epoch: int | None = flag(None, f"Passes over the training data. {BY_MODEL}", least=1)
     max_steps: int | None = setting(None, "Stop after at most N steps; the schedule is shortened to fit.", least=1)
     batch_size: int | None = flag(None, f"Whole documents per rank and step. {BY_MODEL}", least=1)
+    stratify: bool | None = flag(None, f"Give every step the classes in their proportions. {BY_MODEL}")
     in_tokens: bool = setting(False, "--batch_size counts tokens.")
     gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)
     learning_rate: float | None = flag(None, f"The peak rate. {BY_MODEL}", least=0)

@@ -1,4 +1,4 @@
-"""Which documents make up each step, and who takes which: pure functions of lengths, seed and epoch."""
+"""Which documents make up each step, and who takes which: pure functions of lengths, classes, seed and epoch."""
 
 import heapq
 from bisect import bisect_right
@@ -8,11 +8,16 @@ import numpy as np
 
 
 def epoch_steps(
-    lengths: np.ndarray, batch_size: int, seed: int | None, epoch: int, in_tokens: bool = False
+    lengths: np.ndarray,
+    batch_size: int,
+    seed: int | None,
+    epoch: int,
+    in_tokens: bool = False,
+    strata: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """Every document once, in steps of `batch_size` documents or tokens. Without a seed, in file order."""
     count = len(lengths)
-    order = np.arange(count) if seed is None else np.random.default_rng([seed, epoch]).permutation(count)
+    order = np.arange(count) if seed is None else _shuffled(count, strata, np.random.default_rng([seed, epoch]))
     if not in_tokens:
         return [order[start : start + batch_size] for start in range(0, count, batch_size)]
     totals = np.concatenate([[0], np.cumsum(lengths[order])])
@@ -23,6 +28,21 @@ def epoch_steps(
         steps.append(order[start:stop])
         start = stop
     return steps
+
+
+def _shuffled(count: int, strata: np.ndarray | None, generator: np.random.Generator) -> np.ndarray:
+    """A random order. With `strata`, each document's class from 0, every class is spread evenly along it.
+
+    A small step with too many of one class pulls all answers that way, and that noise drowns what the texts say.
+    """
+    order = generator.permutation(count)
+    if strata is None:
+        return order
+    order = order[np.argsort(strata[order], kind="stable")]
+    sizes, own = np.bincount(strata), strata[order]
+    ranks = np.arange(count) - (np.cumsum(sizes) - sizes)[own]  # within the class
+    places = (ranks + generator.random(len(sizes))[own]) / sizes[own]  # from 0 to 1
+    return order[np.argsort(places, kind="stable")]
 
 
 def balance(costs: np.ndarray | list[int], parts: int) -> list[list[int]]:
@@ -39,8 +59,17 @@ def balance(costs: np.ndarray | list[int], parts: int) -> list[list[int]]:
 class Plan:
     """All the steps of a run. Any step can be looked up, so resuming needs only its number."""
 
-    def __init__(self, lengths: np.ndarray, batch_size: int, epochs: int, seed: int, in_tokens: bool) -> None:
-        self._steps_of = lambda epoch: epoch_steps(lengths, batch_size, seed, epoch, in_tokens)
+    def __init__(
+        self,
+        lengths: np.ndarray,
+        batch_size: int,
+        epochs: int,
+        seed: int,
+        in_tokens: bool,
+        strata: np.ndarray | None = None,
+    ) -> None:
+        self.stratified = strata is not None
+        self._steps_of = lambda epoch: epoch_steps(lengths, batch_size, seed, epoch, in_tokens, strata)
         self._epoch_ends = list(accumulate(len(self._steps_of(epoch)) for epoch in range(epochs)))
         self._current: tuple[int, list[np.ndarray]] = (-1, [])
 

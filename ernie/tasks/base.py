@@ -152,7 +152,7 @@ class Task(ABC):
 
     @classmethod
     def stratum(cls, example: Example) -> str:
-        """What --dev_fraction keeps in proportion."""
+        """What --dev_fraction and --stratify keep in proportion."""
         return ""
 
     # Reading

@@ -22,6 +22,7 @@ from ernie.training.recipe import Recipe
 from ernie.training.run_folder import RunFolder
 from ernie.training.schedule import Schedule
 from ernie.training.signals import Interrupted, StopRequest
+from ernie.training.splitting import strata_of
 from ernie.training.world import World
 from ernie.weights import read_tensors
 from ernie.weights.configuration import read_json
@@ -76,8 +77,16 @@ class Trainer:
         self._skipped = 0
         self._saved_at = time.monotonic()
 
+        strata = strata_of(train.examples, blueprint.task) if recipe.stratify else None
+        if options.stratify and strata is None:
+            log.warning("--stratify has no effect: these documents have no classes to tell them apart.")
         self.plan = Plan(
-            lengths, global_batch(options, recipe, run.world), recipe.epoch, options.random_seed, options.in_tokens
+            lengths,
+            global_batch(options, recipe, run.world),
+            recipe.epoch,
+            options.random_seed,
+            options.in_tokens,
+            strata,
         )
         self.total = min(len(self.plan), options.max_steps or len(self.plan))
         warmup = int(self.total * options.warmup_proportion)

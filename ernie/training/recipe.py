@@ -14,11 +14,13 @@ class Recipe:
     batch_size: int
     learning_rate: float
     layer_decay_ratio: float
+    stratify: bool
     head_rate_ratio: float = 10.0
 
 
-ORIGINAL = Recipe(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8)
-MEASURED = Recipe(epoch=1, batch_size=8, learning_rate=1e-4, layer_decay_ratio=1.0)  # see docs/results.md
+ORIGINAL = Recipe(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8, stratify=False)
+# docs/results.md has the measurements.
+MEASURED = Recipe(epoch=1, batch_size=8, learning_rate=1e-4, layer_decay_ratio=1.0, stratify=True)
 MEASURED_WIDTH = 384  # MiniLM's. Wider encoders diverge at lower rates, so theirs shrinks in proportion
 
 

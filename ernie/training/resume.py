@@ -19,7 +19,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 STARTING_WEIGHTS = "the starting weights"
-DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--random_seed")
+DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", "--random_seed")
 
 
 def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:

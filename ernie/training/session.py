@@ -137,9 +137,10 @@ def _describe(run: Run, trainer: Trainer) -> None:
         f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
     )
     log.info(
-        "Training for %d epoch(s): %d steps of %d %s at a peak rate of %g, with layer decay %g.",
+        "Training for %d epoch(s): %d %ssteps of %d %s at a peak rate of %g, with layer decay %g.",
         trainer.plan.epoch(trainer.total - 1) + 1,
         trainer.total,
+        "stratified " if trainer.plan.stratified else "",
         global_batch(options, recipe, run.world),
         "tokens" if options.in_tokens else "documents",
         recipe.learning_rate,

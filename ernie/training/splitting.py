@@ -36,6 +36,13 @@ def example_sources(task: type[Task], options: TrainOptions, read_options: ReadO
     return sources | {"train": partial(part, False), "dev": lambda: islice(part(True), options.max_eval_examples)}
 
 
+def strata_of(examples: Iterable[Example], task: Task) -> np.ndarray | None:
+    """Each example's stratum, numbered from 0. None if all are in one."""
+    numbers: dict[str, int] = {}
+    strata = np.array([numbers.setdefault(task.stratum(example), len(numbers)) for example in examples])
+    return strata if len(numbers) > 1 else None
+
+
 def choose_dev(
     examples: Iterable[Example], stratum: Callable[[Example], str], fraction: float, seed: int
 ) -> set[bytes]:

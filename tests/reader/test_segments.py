@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reader import ClassifyReader
 from reader.batches import Batcher
 from reader.corpus import Corpus, bounds_of
-from reader.plan import Plan, balance
+from reader.plan import Plan, balance, epoch_steps
 from reader.segments import Reading, Segmenter
 from tokenization import FullTokenizer
 
@@ -114,3 +114,14 @@ def test_classify_reader_batches(tmp_path):
 def test_the_reader_and_the_help_import_no_paddle():
     code = "import sys, reader, tokenization, ernie.cli; ernie.cli.main([]); assert 'paddle' not in sys.modules"
     assert python("-c", code).returncode == 0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_stratified_epoch_holds_every_document_once_and_keeps_the_classes_in_step(seed):
+    generator = np.random.default_rng(seed)
+    sizes = generator.integers(1, 60, generator.integers(2, 5))
+    strata = generator.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    first, second = (np.concatenate(epoch_steps(strata, 8, seed, epoch, strata=strata)) for epoch in (0, 1))
+    assert sorted(first) == list(range(len(strata))) and not np.array_equal(first, second)
+    seen = np.cumsum(np.eye(len(sizes))[strata[first]], axis=0)  # [documents, classes]
+    assert (((seen - 1) / sizes).max(1) <= ((seen + 1) / sizes).min(1)).all()  # within one document of one share
