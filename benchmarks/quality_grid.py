@@ -28,11 +28,12 @@ class Study:
 
 
 TFIDF = Trial("tfidf", "TF-IDF", None)
-START: Flags = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 1e-4, "epoch": 1, "layer_decay_ratio": 1}
-START |= {"combine": "attention"}  # it trains the encoder as the others do, so one run scores all three
-UNSTRATIFIED = START | {"stratify": False}
-CUT = START | {"max_seq_len": 512, "max_segments": 1}
-MOVIES_TEST: Rows = (("movie_reviews/test.txt", 0, 400),)
+# Attention passes no gradient to the encoder, so a run with it also scores the other ways of combining.
+CHOSEN: Flags = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 2e-4, "epoch": 1, "layer_decay_ratio": 1}
+CHOSEN |= {"combine": "attention"}
+SLOW = CHOSEN | {"learning_rate": 1e-4}
+UNSTRATIFIED = SLOW | {"stratify": False}
+CUT = CHOSEN | {"max_seq_len": 512, "max_segments": 1}
 
 TUNING = Study(
     "tuning",
@@ -41,21 +42,34 @@ TUNING = Study(
         "dev": (("movie_reviews/dev.txt", 0, 200), ("movie_reviews/train.txt", 1200, 1400)),
     },
     [
-        Trial("start", "Starting point", START),
-        Trial("unstratified", "Steps not stratified", UNSTRATIFIED),
-        Trial("unstratified_batch_4", "The same, batch of 4", UNSTRATIFIED | {"batch_size": 4}),
-        Trial("unstratified_rate", "The same, rate 3e-4", UNSTRATIFIED | {"learning_rate": 3e-4}),
-        Trial("rate_2e-4", "Rate 2e-4", START | {"learning_rate": 2e-4}),
-        Trial("batch_4", "Batch of 4", START | {"batch_size": 4}),
-        Trial("epochs_2", "2 epochs", START | {"epoch": 2}),
-        Trial("length_64", "Segments of 64", START | {"max_seq_len": 64}),
-        Trial("length_256", "Segments of 256", START | {"max_seq_len": 256}),
-        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", START | {"doc_stride": 94}),
-        Trial("memory", "Memory of 32", START | {"memory_len": 32}),
-        Trial("twice", "Memory of 32, read twice", START | {"memory_len": 32, "repeat_input": True}),
+        Trial("chosen", "Segments of 128, rate 2e-4, batch 8, 1 epoch", CHOSEN),
+        Trial("epochs_2", "2 epochs", CHOSEN | {"epoch": 2}),
+        Trial("length_64", "Segments of 64", CHOSEN | {"max_seq_len": 64}),
+        Trial("length_256", "Segments of 256", CHOSEN | {"max_seq_len": 256}),
+        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", CHOSEN | {"doc_stride": 94}),
+        Trial("memory", "Memory of 32", CHOSEN | {"memory_len": 32}),
+        Trial("twice", "Memory of 32, read twice", CHOSEN | {"memory_len": 32, "repeat_input": True}),
+        Trial("rate_4e-4", "Rate 4e-4", CHOSEN | {"learning_rate": 4e-4}),
+        Trial("slow", "Rate 1e-4", SLOW),
+        Trial("slow_length_64", "Rate 1e-4, segments of 64", SLOW | {"max_seq_len": 64}),
+        Trial("unstratified", "Rate 1e-4, not stratified", UNSTRATIFIED),
+        Trial("unstratified_batch_4", "Rate 1e-4, not stratified, batch 4", UNSTRATIFIED | {"batch_size": 4}),
+        Trial("unstratified_rate", "Rate 3e-4, not stratified", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("cut", "Cut at 512", CUT),
+        Trial("cut_slow", "Cut at 512, rate 1e-4", CUT | {"learning_rate": 1e-4}),
+        Trial("cut_in_four", "Cut at 512, read as four segments", CUT | {"max_seq_len": 130, "max_segments": 4}),
         TFIDF,
     ],
+)
+
+MOVIES = Study(
+    "movie_reviews",
+    {
+        "train": (("movie_reviews/train.txt", 0, 1400),),
+        "dev": (("movie_reviews/dev.txt", 0, 200),),
+        "test": (("movie_reviews/test.txt", 0, 400),),
+    },
+    [Trial("defaults", "Whole reviews, default settings", CHOSEN), Trial("cut", "Cut at 512", CUT), TFIDF],
 )
 
 SMALL_ERNIE_DOC = Study(
@@ -80,4 +94,4 @@ SMALL_ERNIE_DOC = Study(
     },
 )
 
-STUDIES = [TUNING, SMALL_ERNIE_DOC]
+STUDIES = [TUNING, MOVIES, SMALL_ERNIE_DOC]
