@@ -72,6 +72,12 @@ MOVIES = Study(
     [Trial("defaults", "Whole reviews, default settings", CHOSEN), Trial("cut", "Cut at 512", CUT), TFIDF],
 )
 
+QUICK_START = Study(
+    "imdb",
+    {"train": (("imdb/train.txt", 0, 1000),), "dev": (("imdb/test.txt", 0, 1000),)},
+    [Trial("defaults", "Whole reviews, default settings", {}, seeds=(1, 2, 3)), Trial("cut", "Cut at 512", CUT), TFIDF],
+)
+
 SMALL_ERNIE_DOC = Study(
     "ernie_doc",
     {
@@ -94,4 +100,4 @@ SMALL_ERNIE_DOC = Study(
     },
 )
 
-STUDIES = [TUNING, MOVIES, SMALL_ERNIE_DOC]
+STUDIES = [TUNING, MOVIES, QUICK_START, SMALL_ERNIE_DOC]

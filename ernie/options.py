@@ -145,7 +145,7 @@ class TaskOptions(Options):
     class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
     combine: str | None = flag(
         None,
-        "How a classifier weighs its segments. Default: a saved model's own, else mean.",
+        f"How a classifier weighs its segments. {BY_MODEL}",
         choices=("mean", "length", "attention"),
     )
     max_query_length: int | None = flag(None, "Cut questions at N tokens. Default: read them whole.", least=1)

@@ -13,6 +13,6 @@ RECIPE+=(checkpoints=output/iflytek random_seed=1)
 if [ "$MODEL" = ernie-doc-base-zh ]; then # the original's recipe
   RECIPE+=(epoch=5 batch_size=16 learning_rate=1.5e-4 layer_decay_ratio=0.8 max_seq_len=512 doc_stride=128)
 else
-  RECIPE+=(epoch=2 batch_size=16 learning_rate=5e-5 layer_decay_ratio=1 max_seq_len=128)
+  RECIPE+=(epoch=2 batch_size=16 learning_rate=5e-5)
 fi
 train run_classifier.py "$@"

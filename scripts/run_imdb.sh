@@ -20,19 +20,16 @@ else
 fi
 
 if [ "$GPUS" -gt 0 ]; then choose_model "ernie-doc-base-en $MINILM" "$@"; else choose_model "$MINILM" "$@"; fi
-if [ "$GPUS" -gt 0 ] && [ -n "$MODEL" ] && [ "$MODEL" != "$MINILM" ]; then
+if [ -z "$MODEL" ] || [ "$MODEL" = tiny ]; then
+  RECIPE+=(ernie_config_path=tiny epoch=8 batch_size=8 learning_rate=1e-3 layer_decay_ratio=1 stratify=true)
+elif [ "$GPUS" -gt 0 ] && [ "$MODEL" != "$MINILM" ]; then
   # The original's recipe. Its 16 segments a GPU are about 12 reviews: on average a review has 1.3 windows.
   RECIPE+=(epoch=3 batch_size=12 learning_rate=7e-5 layer_decay_ratio=1 weight_decay=0.01
     warmup_proportion=0.1 max_seq_len=512 doc_stride=128 validation_steps=700)
-elif [ -n "$MODEL" ]; then
-  RECIPE+=(batch_size=8 learning_rate=1e-4 layer_decay_ratio=1 max_seq_len=128)
-  RECIPE+=(epoch="$([ -n "$data" ] && echo 1 || echo 3)")
-else
-  RECIPE+=(ernie_config_path=tiny epoch=8 batch_size=8 learning_rate=1e-3 layer_decay_ratio=1)
-fi
+fi # otherwise, the model's defaults
 if [ "$GPUS" -eq 0 ] && [ -n "$data" ]; then
-  RECIPE+=(max_train_examples=2000 max_eval_examples=1000)
-  about_data+=" (the first 2,000 to train and 1,000 to score, unless flags say otherwise)"
+  RECIPE+=(max_train_examples=1000 max_eval_examples=1000)
+  about_data+=" (the first 1,000 to train and 1,000 to score, unless flags say otherwise)"
 fi
 
 echo "Data:    $about_data" >&2

@@ -89,7 +89,8 @@ def prepare(options: TrainOptions) -> Prepared:
     for dataset in datasets.values():
         dataset.describe(blueprint)
     warn_of_overlap(datasets)
-    return Prepared(blueprint, recipe_for(weights, options, blueprint.reading.max_seq_len), tensors, source, datasets)
+    recipe = recipe_for(weights, options, blueprint.reading.max_seq_len, len(datasets.get("train", ())))
+    return Prepared(blueprint, recipe, tensors, source, datasets)
 
 
 def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:

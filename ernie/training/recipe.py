@@ -1,5 +1,6 @@
 """How long and how fast a run learns: the flags, and where they are silent, the defaults for these weights."""
 
+import math
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -20,18 +21,20 @@ class Recipe:
 
 ORIGINAL = Recipe(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8, stratify=False)
 # docs/results.md has the measurements.
-MEASURED = Recipe(epoch=1, batch_size=8, learning_rate=1e-4, layer_decay_ratio=1.0, stratify=True)
+MEASURED = Recipe(epoch=1, batch_size=8, learning_rate=2e-4, layer_decay_ratio=1.0, stratify=True)
 MEASURED_WIDTH = 384  # MiniLM's. Wider encoders diverge at lower rates, so theirs shrinks in proportion
+LEAST_DOCUMENTS, MOST_EPOCHS = 800, 4  # a small file is read again, up to 100 steps: the first 20 hardly lower the loss
 
 
-def recipe_for(weights: Weights, options: TrainOptions, segment_length: int) -> Recipe:
+def recipe_for(weights: Weights, options: TrainOptions, segment_length: int, documents: int) -> Recipe:
     if weights.config.architecture == "ernie_doc":
         recipe = replace(ORIGINAL, head_rate_ratio=1.0)
     elif keeps_original_defaults(weights):
         recipe = ORIGINAL
     else:
         narrowing = min(1.0, MEASURED_WIDTH / weights.config.hidden_size)
-        recipe = replace(MEASURED, learning_rate=MEASURED.learning_rate * narrowing)
+        epochs = min(MOST_EPOCHS, math.ceil(LEAST_DOCUMENTS / max(documents, 1)))
+        recipe = replace(MEASURED, epoch=epochs, learning_rate=MEASURED.learning_rate * narrowing)
     if options.in_tokens:
         recipe = replace(recipe, batch_size=recipe.batch_size * segment_length)
     given = {option.name: getattr(options, option.name) for option in fields(Recipe)}

@@ -34,6 +34,9 @@ with tempfile.TemporaryDirectory() as name:
         flags = toy_flags(task, ("ernie_doc", "ernie")[number % 2], scratch, config=SHAPE, **SETTINGS)
         ernie.train(**flags)
         keep(flags["checkpoints"] / "best", flags["dev_set"], task)
+    flags = toy_flags("classification", "ernie", scratch, config=SHAPE, **SETTINGS, checkpoints=scratch / "attention")
+    ernie.train(**flags, combine="attention")
+    keep(scratch / "attention/best", flags["dev_set"], "attention")
     for runtime in ("onnx", "paddle"):
         ernie.export(model=scratch / "regression/best", format=runtime, output=scratch / runtime)
         keep(scratch / runtime, scratch / "regression.jsonl", runtime)

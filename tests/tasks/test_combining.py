@@ -55,13 +55,12 @@ def test_attention_learns_the_same_however_the_work_is_split(reviews, tmp_path, 
     texts = [words(random.Random(0), count) for count in (3, 40)]
     expected = probabilities(ernie.load(tmp_path / "run/last").predict(texts))
     for name in ("ranks", "threads"):
-        ours, theirs = (tensors(tmp_path / folder / "last") for folder in (name, "run"))
-        del ours["head.attention.bias"], theirs["head.attention.bias"]  # the softmax cancels its first entry
-        assert_same_weights(ours, theirs, 1e-5)
+        assert_same_weights(tensors(tmp_path / name / "last"), tensors(tmp_path / "run/last"), 1e-5)
         found = probabilities(ernie.load(tmp_path / name / "last").predict(texts))
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_attention_that_was_never_learned_is_refused(trained, reviews, tmp_path):
+def test_attention_that_was_never_learned_is_refused(reviews, tmp_path):
+    ernie.train(**tiny_flags("ernie", reviews, tmp_path, combine="mean", max_steps=1))
     with pytest.raises(ernie.InputError, match="has not learned any"):
-        ernie.train(model=trained / "best", dev_set=reviews[1], combine="attention", checkpoints=tmp_path)
+        ernie.train(model=tmp_path / "run/best", dev_set=reviews[1], combine="attention", checkpoints=tmp_path / "b")

@@ -1,12 +1,13 @@
 """What a run uses, and says that it uses, where the flags are silent."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
-from helpers import FIXTURES, tiny_flags
+from helpers import FIXTURES, tiny_flags, write_reviews
 from toys import toy_flags
 
 import ernie
+from benchmarks.quality_grid import CHOSEN
 from ernie.options import TrainOptions
 from ernie.training.preparation import prepare
 from ernie.training.recipe import MEASURED, ORIGINAL
@@ -42,6 +43,19 @@ def test_the_other_encoder_prints_what_it_chose_and_a_flag_wins(reviews, tmp_pat
 
     ernie.train(**flags | {"epoch": 2, "learning_rate": MEASURED.learning_rate})
     assert "has finished already" in caplog.text  # a default that is spelt out is the same run
+
+
+@pytest.mark.parametrize(("documents", "epochs"), [(10, 4), (400, 2), (800, 1)])
+def test_a_small_file_is_read_more_often(documents, epochs, tmp_path):
+    path = write_reviews(tmp_path / "train.tsv", documents, 0)
+    assert chosen(tiny_flags("ernie", (path, None), tmp_path, **SILENT))[0].epoch == epochs
+
+
+def test_the_defaults_are_what_the_benchmark_chose(tmp_path):
+    path = write_reviews(tmp_path / "train.tsv", 1400, 0)
+    prepared = prepare(TrainOptions.parse(tiny_flags("ernie", (path, None), tmp_path, FULL_LENGTH, **SILENT)))
+    used = asdict(prepared.recipe) | asdict(prepared.blueprint.reading) | prepared.blueprint.task.settings()
+    assert {name: used[name] for name in CHOSEN} == CHOSEN
 
 
 def test_a_wider_encoder_gets_a_lower_rate(reviews, tmp_path):

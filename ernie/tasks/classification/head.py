@@ -7,7 +7,7 @@ from paddle import Tensor
 from paddle.nn import functional
 
 from ernie.config import EncoderConfig
-from ernie.encoders.ops import Dense
+from ernie.encoders.ops import parameter
 from ernie.encoders.packing import Packed
 from ernie.tasks.classification.combining import PLACES, places
 from ernie.tasks.head import Drop, Tensors
@@ -20,14 +20,16 @@ class AttentionHead(ClassifierHead):
 
     def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
         super().__init__(config, outputs, pooling)
-        self.attention = Dense(config.hidden_size, PLACES)
+        self.attention_weight = parameter(self, config.hidden_size, PLACES)
+        self.attention_bias = parameter(self, PLACES - 1)  # the softmax would cancel one on the score that all get
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         feature = self.feature(hidden, packed)
+        # Detached, so that waiting for the whole document holds none of the encoder's activations.
+        attention = (feature.detach() @ self.attention_weight).astype("float32")
         return {
             "logits": self.classifier(dropout(feature)).astype("float32"),  # [B, outputs]
-            # Detached, so that waiting for the whole document holds none of the encoder's activations.
-            "attention": self.attention(feature.detach()).astype("float32"),  # [B, PLACES]
+            "attention": attention + paddle.concat([paddle.zeros([1]), self.attention_bias]),  # [B, PLACES]
         }
 
     def passage_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:

@@ -62,7 +62,8 @@ class Classification(Task):
             task, head_fits = cls(kept, trained.pooling, pairs, combine=options.combine or trained.combine), True
         else:
             labels = fixed or infer_labels(cells)
-            task, head_fits = cls(labels, new_pooling(config), pairs, combine=options.combine or "mean"), False
+            combine = options.combine or ("attention" if config.architecture == "ernie" and not pairs else "mean")
+            task, head_fits = cls(labels, new_pooling(config), pairs, combine=combine), False
         if options.class_weights:
             weights = class_weights(options.class_weights, task.label_set, [task._index(one) for one in examples])
             task = replace(task, class_weights=weights)
