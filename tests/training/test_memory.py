@@ -23,6 +23,8 @@ def write_topics(path, count, seed):
 @pytest.mark.parametrize(("memory_len", "least", "most"), [(12, 0.95, 1.0), (0, 0.0, 0.6)])
 def test_a_label_that_spans_segments_needs_memory(architecture, memory_len, least, most, tmp_path):
     files = write_topics(tmp_path / "train.tsv", 800, 0), write_topics(tmp_path / "dev.tsv", 400, 1)
-    flags = tiny_flags(architecture, files, tmp_path, **NO_DROPOUT, max_seq_len=6, memory_len=memory_len)
+    flags = tiny_flags(
+        architecture, files, tmp_path, **NO_DROPOUT, max_seq_len=6, memory_len=memory_len, combine="mean"
+    )
     flags |= {"epoch": 20, "batch_size": 32, "warmup_proportion": 0, "layer_decay_ratio": 1, "head_rate_ratio": 1}
     assert least <= ernie.train(**flags)["dev"]["accuracy"] <= most
