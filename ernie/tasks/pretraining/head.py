@@ -2,7 +2,6 @@
 
 import paddle
 from paddle import Tensor, nn
-from paddle.nn import functional
 
 from ernie.config import EncoderConfig
 from ernie.encoders.ops import ACTIVATIONS, Dense, LayerNorm, add_bias, parameter
@@ -44,7 +43,7 @@ class PretrainingHead(PoolingHead):
         # Row 0 is a spare, which every other position points at. With it, K is never 0.
         places = paddle.concat([paddle.zeros([1], "int64"), paddle.nonzero(is_asked).flatten()])  # [K]
         rows = paddle.cumsum(is_asked) * is_asked  # [B * W], into K
-        log_chances = functional.log_softmax(
+        log_chances = _log_softmax(
             self.masked_lm(paddle.gather(hidden, paddle.gather(packed.grid_index.flatten(), places)))
         )
         wanted = paddle.gather(asked.flatten() * is_asked, places).unsqueeze(1)
@@ -64,3 +63,9 @@ class PretrainingHead(PoolingHead):
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         words = -outputs["asked_log_chance"].sum([1, 2]) * targets["word_weights"]
         return words + label_loss(outputs["order_logits"], targets["orders"]) * targets["order_weights"]
+
+
+def _log_softmax(scores: Tensor) -> Tensor:  # [K, V]
+    """Paddle's own takes time quadratic in V on a CPU: minutes a step, for a real vocabulary."""
+    shifted = scores - scores.detach().max(1, keepdim=True)
+    return shifted - shifted.exp().sum(1, keepdim=True).log()
