@@ -34,6 +34,7 @@ CHOSEN |= {"combine": "attention"}
 SLOW = CHOSEN | {"learning_rate": 1e-4}
 UNSTRATIFIED = SLOW | {"stratify": False}
 CUT = CHOSEN | {"max_seq_len": 512, "max_segments": 1}
+CUT_IN_FOUR = Trial("cut_in_four", "Cut at 512, read as four segments", CUT | {"max_seq_len": 130, "max_segments": 4})
 
 TUNING = Study(
     "tuning",
@@ -57,7 +58,7 @@ TUNING = Study(
         Trial("unstratified_rate", "Rate 3e-4, not stratified", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("cut", "Cut at 512", CUT),
         Trial("cut_slow", "Cut at 512, rate 1e-4", CUT | {"learning_rate": 1e-4}),
-        Trial("cut_in_four", "Cut at 512, read as four segments", CUT | {"max_seq_len": 130, "max_segments": 4}),
+        CUT_IN_FOUR,
         TFIDF,
     ],
 )
@@ -69,7 +70,7 @@ MOVIES = Study(
         "dev": (("movie_reviews/dev.txt", 0, 200),),
         "test": (("movie_reviews/test.txt", 0, 400),),
     },
-    [Trial("defaults", "Whole reviews, default settings", CHOSEN), Trial("cut", "Cut at 512", CUT), TFIDF],
+    [Trial("defaults", "Whole reviews, default settings", CHOSEN), CUT_IN_FOUR, TFIDF],
 )
 
 QUICK_START = Study(
