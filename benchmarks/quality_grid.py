@@ -44,20 +44,15 @@ TUNING = Study(
     },
     [
         Trial("chosen", "Segments of 128, rate 2e-4, batch 8, 1 epoch", CHOSEN),
-        Trial("epochs_2", "2 epochs", CHOSEN | {"epoch": 2}),
         Trial("length_64", "Segments of 64", CHOSEN | {"max_seq_len": 64}),
-        Trial("length_256", "Segments of 256", CHOSEN | {"max_seq_len": 256}),
         Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", CHOSEN | {"doc_stride": 94}),
         Trial("memory", "Memory of 32", CHOSEN | {"memory_len": 32}),
-        Trial("twice", "Memory of 32, read twice", CHOSEN | {"memory_len": 32, "repeat_input": True}),
-        Trial("rate_4e-4", "Rate 4e-4", CHOSEN | {"learning_rate": 4e-4}),
         Trial("slow", "Rate 1e-4", SLOW),
         Trial("slow_length_64", "Rate 1e-4, segments of 64", SLOW | {"max_seq_len": 64}),
         Trial("unstratified", "Rate 1e-4, not stratified", UNSTRATIFIED),
         Trial("unstratified_batch_4", "Rate 1e-4, not stratified, batch 4", UNSTRATIFIED | {"batch_size": 4}),
         Trial("unstratified_rate", "Rate 3e-4, not stratified", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("cut", "Cut at 512", CUT),
-        Trial("cut_slow", "Cut at 512, rate 1e-4", CUT | {"learning_rate": 1e-4}),
         CUT_IN_FOUR,
         TFIDF,
     ],
@@ -76,7 +71,7 @@ MOVIES = Study(
 QUICK_START = Study(
     "imdb",
     {"train": (("imdb/train.txt", 0, 1000),), "dev": (("imdb/test.txt", 0, 1000),)},
-    [Trial("defaults", "Whole reviews, default settings", {}, seeds=(1, 2, 3)), Trial("cut", "Cut at 512", CUT), TFIDF],
+    [Trial("defaults", "Whole reviews, default settings", {}, seeds=(1,)), TFIDF],
 )
 
 SMALL_ERNIE_DOC = Study(

@@ -31,7 +31,7 @@ def tables_of(study: Study, results: list[list[Result]]) -> dict[str, str]:
         for result in seeds
         if result["dev"].keys() == WAYS.keys() and "max_segments" not in (trial.flags or {})
     ]
-    if whole:
+    if len(whole) > 1:
         tables[f"{study.name} combining"] = _table({title: (whole, way) for way, title in WAYS.items()})
     return tables
 
