@@ -32,10 +32,10 @@ def write_split(data: Path, rows: Rows, path: Path) -> None:
     for name, first, end in rows:
         if not (data / name).exists():
             sys.exit(f"{data / name}: no such file. docs/results.md says what --data must hold.")
-        records = list(read_records(data / name))
+        records = list(read_records(data / name, limit=end))
         if len(records) < end:
             sys.exit(f"{data / name} has {len(records)} rows, and the grid needs {end}.")
-        lines += [json.dumps({"text": record.text, "label": record.label}) + "\n" for record in records[first:end]]
+        lines += [json.dumps({"text": record.text, "label": record.label}) + "\n" for record in records[first:]]
     path.write_text("".join(lines))
 
 
@@ -71,10 +71,11 @@ def run(data: Path, folder: Path, study: Study, trial: Trial, seed: int) -> Resu
         found = run_tfidf(train_set, scored)
     else:
         found = run_encoder(train_set, scored, study.flags | trial.flags | {"random_seed": seed})
-    return {
-        path.stem: {way: Score.of(probabilities, read_split(path)[1]) for way, probabilities in ways.items()}
-        for path, ways in zip(scored, found, strict=True)
-    }
+    result: Result = {}
+    for path, ways in zip(scored, found, strict=True):
+        _, labels = read_split(path)
+        result[path.stem] = {way: Score.of(probabilities, labels) for way, probabilities in ways.items()}
+    return result
 
 
 def key_of(study: Study, trial: Trial, seed: int) -> str:

@@ -77,7 +77,7 @@ class Classification(Task):
                 f"--num_labels or --label_map_config disagrees with the model's {len(self.labels)} labels "
                 f"({', '.join(self.labels[:10])}). Leave the flag out."
             )
-        if options.combine == "attention" != self.combine:
+        if options.combine == "attention" and self.combine != "attention":
             raise InputError(
                 "--combine attention: this model has not learned any. Train with the flag, or leave it out."
             )
