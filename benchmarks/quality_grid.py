@@ -34,7 +34,8 @@ CHOSEN |= {"combine": "attention"}
 SLOW = CHOSEN | {"learning_rate": 1e-4}
 UNSTRATIFIED = SLOW | {"stratify": False}
 CUT = CHOSEN | {"max_seq_len": 512, "max_segments": 1}
-CUT_IN_FOUR = Trial("cut_in_four", "Cut at 512, read as four segments", CUT | {"max_seq_len": 130, "max_segments": 4})
+FOUR = CUT | {"max_seq_len": 130, "max_segments": 4}
+CUT_IN_FOUR = Trial("cut_in_four", "Cut at 512, read as four segments", FOUR)
 
 TUNING = Study(
     "tuning",
@@ -43,17 +44,28 @@ TUNING = Study(
         "dev": (("movie_reviews/dev.txt", 0, 200), ("movie_reviews/train.txt", 1200, 1400)),
     },
     [
-        Trial("chosen", "Segments of 128, rate 2e-4, batch 8, 1 epoch", CHOSEN),
-        Trial("length_64", "Segments of 64", CHOSEN | {"max_seq_len": 64}),
-        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", CHOSEN | {"doc_stride": 94}),
+        Trial("chosen", "Segments of 128, rate 2e-4, batch 8, 1 epoch", CHOSEN, seeds=(0, 1, 2)),
+        Trial("length_64", "Segments of 64", CHOSEN | {"max_seq_len": 64}, seeds=(0, 1, 2)),
+        Trial("length_256", "Segments of 256", CHOSEN | {"max_seq_len": 256}),
+        Trial("length_512", "Segments of 512", CHOSEN | {"max_seq_len": 512}),
+        Trial("overlap", "Overlap of 32 (`--doc_stride 94`)", CHOSEN | {"doc_stride": 94}, seeds=(0, 1, 2)),
         Trial("memory", "Memory of 32", CHOSEN | {"memory_len": 32}),
+        Trial("twice", "Memory of 32, retrospective feed", CHOSEN | {"memory_len": 32, "repeat_input": True}),
+        Trial("two_epochs", "2 epochs", CHOSEN | {"epoch": 2}),
+        Trial("batch_4", "Batch 4", CHOSEN | {"batch_size": 4}),
+        Trial("batch_16", "Batch 16", CHOSEN | {"batch_size": 16}),
+        Trial("fast", "Rate 4e-4", CHOSEN | {"learning_rate": 4e-4}),
         Trial("slow", "Rate 1e-4", SLOW),
         Trial("slow_length_64", "Rate 1e-4, segments of 64", SLOW | {"max_seq_len": 64}),
         Trial("unstratified", "Rate 1e-4, not stratified", UNSTRATIFIED),
         Trial("unstratified_batch_4", "Rate 1e-4, not stratified, batch 4", UNSTRATIFIED | {"batch_size": 4}),
         Trial("unstratified_rate", "Rate 3e-4, not stratified", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("cut", "Cut at 512", CUT),
+        Trial("cut_two_epochs", "Cut at 512, 2 epochs", CUT | {"epoch": 2}),
         CUT_IN_FOUR,
+        Trial("cut_in_four_fast", "Cut, four segments, rate 4e-4", FOUR | {"learning_rate": 4e-4}),
+        Trial("cut_in_four_batch_4", "Cut, four segments, batch 4", FOUR | {"batch_size": 4}),
+        Trial("cut_in_four_two_epochs", "Cut, four segments, 2 epochs", FOUR | {"epoch": 2}),
         TFIDF,
     ],
 )
@@ -71,7 +83,7 @@ MOVIES = Study(
 QUICK_START = Study(
     "imdb",
     {"train": (("imdb/train.txt", 0, 1000),), "dev": (("imdb/test.txt", 0, 1000),)},
-    [Trial("defaults", "Whole reviews, default settings", {}, seeds=(1,)), TFIDF],
+    [Trial("defaults", "Whole reviews, default settings", {}, seeds=(1, 2, 3)), TFIDF],
 )
 
 SMALL_ERNIE_DOC = Study(
