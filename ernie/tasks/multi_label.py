@@ -16,7 +16,7 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
 from ernie.tasks.numerics import best_cut, f_score, sigmoid
-from ernie.tasks.whole_text import check_pairing, new_pooling, segment_logits, segment_targets
+from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
 from reader.records import ReadOptions, place, read_records
@@ -30,7 +30,7 @@ MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshol
 
 
 @dataclass(frozen=True)
-class MultiLabel(Task):
+class MultiLabel(WholeTextTask):
     name = "multi_label"
     main_metric = "micro_f1"
     score_name = "F1 per document"
@@ -41,10 +41,6 @@ class MultiLabel(Task):
     pooling: str
     pairs: bool
     thresholds: list[float]
-
-    @property
-    def labels_one_text(self) -> bool:
-        return self.pairs is False
 
     @classmethod
     def for_training(
@@ -93,7 +89,7 @@ class MultiLabel(Task):
         return "|".join(example.label)
 
     def check(self, example: Example) -> None:
-        check_pairing(example, self.pairs)
+        super().check(example)
         if example.label is not None:
             self._flags(example)
 

@@ -13,7 +13,7 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
 from ernie.tasks.numerics import sigmoid
-from ernie.tasks.whole_text import check_pairing, new_pooling, segment_logits, segment_targets
+from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Regression(Task):
+class Regression(WholeTextTask):
     name = "regression"
     main_metric = "pearson"
     score_name = "closeness"
@@ -32,10 +32,6 @@ class Regression(Task):
     pairs: bool | None = None
     mean: float = 0.0  # the head works in standard units, so that one rate suits prices and ratings alike
     deviation: float = 1.0
-
-    @property
-    def labels_one_text(self) -> bool:
-        return self.pairs is False
 
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Regression | None:
@@ -56,7 +52,7 @@ class Regression(Task):
         return RegressionHead(config, 1, self.pooling)
 
     def check(self, example: Example) -> None:
-        check_pairing(example, self.pairs)
+        super().check(example)
         if example.label is not None:
             _value(example)
 

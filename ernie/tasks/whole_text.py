@@ -5,9 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ernie.config import EncoderConfig
-from ernie.tasks.base import Example, Passage, Scored
+from ernie.tasks.base import Example, Passage, Scored, Task
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
+
+
+class WholeTextTask(Task):
+    pairs: bool | None  # whether it was trained on pairs; None if another program trained it
+
+    @property
+    def labels_one_text(self) -> bool:
+        return self.pairs is False
+
+    def check(self, example: Example) -> None:
+        check_pairing(example, self.pairs)
 
 
 def new_pooling(config: EncoderConfig) -> str:
@@ -16,7 +27,7 @@ def new_pooling(config: EncoderConfig) -> str:
 
 
 def check_pairing(example: Example, pairs: bool | None) -> None:
-    """`pairs` is whether the model was trained on them; None if another program trained it."""
+    """With `pairs` None, both kinds pass."""
     if pairs and example.text_b is None:
         raise InputError(
             f"{example.place}: the model takes pairs, but this is one text. Give both; in a file, name the second "

@@ -16,7 +16,7 @@ from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Score
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
 from ernie.tasks.numerics import softmax
-from ernie.tasks.whole_text import check_pairing, new_pooling, segment_targets
+from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -29,20 +29,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Classification(Task):
+class Classification(WholeTextTask):
     name = "classification"
     main_metric = "accuracy"
     flags = ("num_labels", "label_map_config", "class_weights", "combine")
 
     labels: list[str]
     pooling: str  # a segment's feature: "pooler" on [CLS], or the "mean" of its positions
-    pairs: bool | None = None  # whether it was trained on pairs; None if another program trained it
+    pairs: bool | None = None
     class_weights: list[float] | None = None  # of each label's loss
     combine: str = "mean"  # how the segments' scores become one
-
-    @property
-    def labels_one_text(self) -> bool:
-        return self.pairs is False
 
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Classification | None:
@@ -88,7 +84,7 @@ class Classification(Task):
         return LabelSet(self.labels)
 
     def check(self, example: Example) -> None:
-        check_pairing(example, self.pairs)
+        super().check(example)
         if example.label is not None:
             self._index(example)
 
