@@ -12,11 +12,11 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from ernie.checking.lengths import UNSPACED
 from ernie.checking.sample import MOST_CHARACTERS
 from ernie.checking.survey import Survey
 from ernie.tasks import Example
 from ernie.training.datasets import text_hash
+from tokenization.text import UNSPACED
 
 FOLDS = 5
 MOST_LABELS = 1000

@@ -14,9 +14,9 @@ from ernie.tasks import Example
 from ernie.weights import Overrides, load_weights, read_description
 from tokenization import Tokenizer
 from tokenization.errors import InputError
+from tokenization.text import UNSPACED
 
 WINDOW = 512
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese and Japanese: no spaces mark words
 _ROUGH_TOKEN = re.compile(rf"[^\W{UNSPACED}]{{1,8}}|\S")
 
 

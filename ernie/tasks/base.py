@@ -155,6 +155,11 @@ class Task(ABC):
         """What --dev_fraction and --stratify keep in proportion."""
         return ""
 
+    @classmethod
+    def labels_in(cls, example: Example) -> list[str]:
+        """Those that --dev_fraction must leave in the training set at least once."""
+        return [cls.stratum(example)]
+
     # Reading
 
     def passages(self, document: Document, occasion: Occasion) -> list[Passage]:

@@ -4,17 +4,17 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ernie.tasks.base import Example
+from ernie.tasks.literals import literal_in
 from reader.records import ReadOptions, read_records
 from reader.tables import Problem, open_table, place
 from reader.tables.cells import BadCell, cell_text
-from reader.tables.columns import column_key, count_familiar
+from reader.tables.columns import column_key, count_familiar, usual_column
 from reader.tables.encoding import settle_encoding
 from reader.tables.source import read_lines, suffix_of
 from tokenization.errors import InputError
@@ -55,11 +55,12 @@ def rows_of(
 ) -> Iterator[tuple[Row | Problem, str]]:
     """Each row of a table under lower-case keys, and its place. `names` are the columns to expect.
 
-    A column that a flag names is also under "@text", "@text_b", "@label" or "@id", for readers to try first.
+    A column that a flag names is also under "@text", "@text_b", "@label" or "@id", for readers to try first. One with
+    any usual name for a text or an id is also under "~text" or "~id", for them to try last.
     """
     with open_table(path, partial(count_familiar, [*names, *options.columns().values()]), options.encoding) as table:
         keys, known = [name.strip().lower() for name in table.columns], list(map(column_key, table.columns))
-        chosen = {}
+        chosen = {f"~{role}": index for role in ("text", "id") if (index := usual_column(role, known)) is not None}
         for role, name in options.columns(table.columns).items():
             if column_key(name) in known:
                 chosen[f"@{role}"] = known.index(column_key(name))
@@ -80,6 +81,7 @@ def examples_of(
     options: ReadOptions,
     labelled: bool | None,
     limit: int | None,
+    remedy: str = "Add it",
 ) -> Iterator[Example]:
     """`convert` takes an item, its number and its place. It may raise InputError, which --skip_bad_rows passes over."""
     count, optional = 0, labelled is None
@@ -91,7 +93,7 @@ def examples_of(
             if labelled is None:
                 labelled = example.label is not None
             if labelled and example.label is None:
-                raise InputError(f"{where}: the label is missing. Add it.")
+                raise InputError(f"{where}: the label is missing. {remedy}.")
             if optional and not labelled and example.label is not None:
                 raise InputError(f"{where}: this row has a label, but the first has none. Label all rows or none.")
         except InputError as error:
@@ -106,11 +108,10 @@ def examples_of(
 
 
 def field_of(row: Row, *names: str) -> Any:
-    """The first of these that the row has. A list or an object may be written as JSON in a cell."""
+    """The first of these that the row has. A list or an object may be written out in a cell."""
     value = next((row[name] for name in names if row.get(name) not in (None, "")), None)
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
+    if isinstance(value, str) and (literal := literal_in(value)) is not None:
+        return literal
     return value
 
 
@@ -130,7 +131,8 @@ def as_text(value: Any, name: str, where: str) -> str:
 
 
 def id_in(row: Row, number: int, *others: str) -> str | int:
-    return next((str(row[name]) for name in ("@id", "id", "qid", *others) if row.get(name) not in (None, "")), number)
+    names = ("@id", "id", "qid", *others, "~id")
+    return next((str(row[name]) for name in names if row.get(name) not in (None, "")), number)
 
 
 def is_table(path: str, options: ReadOptions, names: Iterable[str] = ()) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,21 +14,12 @@ import numpy as np
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
-from ernie.tasks.files import (
-    Row,
-    as_text,
-    examples_of,
-    field_of,
-    is_table,
-    lines_of,
-    plain_documents,
-    rows_of,
-    text_in,
-)
+from ernie.tasks.files import Row, as_text, examples_of, field_of, is_table, lines_of, plain_documents, rows_of, text_in
 from ernie.tasks.numerics import softmax
-from ernie.tasks.tokens import (
-    tag_targets,
-)
+from ernie.tasks.token_labelling.reading import LABELS, NAMES, aligned, spans_in_row, tagged_words
+from ernie.tasks.token_labelling.tags import bio_tags, entity_scores
+from ernie.tasks.token_labelling.task import as_spans, find_entities, in_words, token_tags
+from ernie.tasks.tokens import tag_targets
 from ernie.tasks.whole_text import check_pairing
 from reader.batches import SegmentBatch
 from reader.labels import infer_labels
@@ -37,12 +29,6 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
-
-from itertools import zip_longest
-
-from ernie.tasks.token_labelling.reading import LABELS, NAMES, aligned, spans_in_row, tagged_words
-from ernie.tasks.token_labelling.tags import bio_tags, entity_scores
-from ernie.tasks.token_labelling.task import as_spans, find_entities, in_words, token_tags
 
 FILES = ("seq.in", "seq.out", "label")  # words, tags and intents, as SNIPS and ATIS are distributed
 INTENTS = ("@label", "intent", "label")

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.literals import literal_in
 from ernie.tasks.numerics import best_cut, f_score, sigmoid
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from ernie.tasks.head import Head
 
 MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshold, as its own would fit noise
+_SEPARATOR = "[,;|，；]"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class MultiLabel(WholeTextTask):
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
     ) -> tuple[MultiLabel, bool]:
         names, pairs = {name for example in examples for name in example.label}, examples[0].text_b is not None
+        if all(example.label == ["0", "1"] for example in examples):  # as [1, 0] and [0, 1] both read
+            raise _one_hot(examples[0].place)
         fixed = read_label_map(options.label_map_config) if options.label_map_config else None
         if isinstance(trained, cls) and (fixed == trained.labels if fixed else names <= set(trained.labels)):
             return replace(trained, pairs=pairs), True
@@ -87,6 +89,10 @@ class MultiLabel(WholeTextTask):
     @classmethod
     def stratum(cls, example: Example) -> str:
         return "|".join(example.label)
+
+    @classmethod
+    def labels_in(cls, example: Example) -> list[str]:
+        return example.label
 
     def check(self, example: Example) -> None:
         super().check(example)
@@ -145,15 +151,22 @@ class MultiLabel(WholeTextTask):
 
 
 def _names_in(cell: str, where: str) -> list[str]:
-    """A list as JSON or Python writes it, or names with separators. The reader joins a real list with bars."""
-    parts: list[Any] = re.split("[,;|，；]", cell)
-    if cell.startswith("[") and cell.endswith("]"):
-        with suppress(ValueError, SyntaxError, RecursionError):
-            parts = list(ast.literal_eval(cell))
+    """A list as a program writes it, or names with separators. The reader joins a real list with bars."""
+    if isinstance(listed := literal_in(cell), list):
+        parts = listed
+    elif re.fullmatch(r"\[[\d.\s]+\]", cell):  # NumPy's numbers
+        parts = [number.removesuffix(".") for number in cell[1:-1].split()]
+    else:
+        in_brackets = re.fullmatch(rf"\[[^][]*{_SEPARATOR}[^][]*\]", cell)
+        parts = re.split(_SEPARATOR, cell[1:-1] if in_brackets else cell)
     names = [name for part in parts if (name := label_text(str(part)))]
     if len(names) > 2 and set(names) <= {"0", "1"}:
-        raise InputError(f"{where}: the labels are a row of 0s and 1s. List the names of those that apply instead.")
+        raise _one_hot(where)
     return sorted(set(names))
+
+
+def _one_hot(where: str) -> InputError:
+    return InputError(f"{where}: the labels are a row of 0s and 1s. List the names of those that apply instead.")
 
 
 def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:

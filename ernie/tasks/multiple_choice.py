@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,25 +13,19 @@ import numpy as np
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
-from ernie.tasks.files import (
-    Row,
-    as_text,
-    examples_of,
-    field_of,
-    id_in,
-    rows_of,
-    text_in,
-    whole_json,
-)
+from ernie.tasks.files import Row, as_text, examples_of, field_of, id_in, rows_of, text_in, whole_json
 from ernie.tasks.numerics import sigmoid, softmax
 from ernie.tasks.whole_text import new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
 from reader.tables import Problem
+from reader.tables.columns import column_key
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,14 +59,30 @@ class MultipleChoice(Task):
         rows = (
             _c3_rows(content, path) if is_c3 else rows_of(path, options, labelled, ("context", "question", "choices"))
         )
-        return examples_of(rows, partial(_example, labelled=labelled is not False), path, options, labelled, limit)
+        flagged = "answer" if column_key(options.label_column or "") == "answer" else "label"
+        doubts: list[str] = []
+
+        def convert(row: Row, number: int, where: str) -> Example:
+            example = _example(row, number, where)
+            if labelled is False:
+                return example
+            label, doubt = _right_choice(row, example.extra[1:], where, flagged)
+            doubts.extend([where] if doubt else [])
+            return example._replace(label=label)
+
+        yield from examples_of(rows, convert, path, options, labelled, limit)
+        if doubts:
+            log.warning(
+                "%d answer(s) are one choice's text and another's number. The first is at %s. They are taken as "
+                "texts in a column named `answer`, and as numbers from 0 in any other.", len(doubts), doubts[0],
+            )  # fmt: skip
 
     def example_of(self, item: Any, index: int) -> Example:
         if not isinstance(item, Mapping):
             raise InputError(
                 f'texts[{index}]: give {{"context": "...", "question": "...", "choices": ["...", "..."]}}.'
             )
-        return _example(item, index, f"texts[{index}]", labelled=False)
+        return _example(item, index, f"texts[{index}]")
 
     def check(self, example: Example) -> None:
         """Reading has checked all there is."""
@@ -137,7 +147,7 @@ def _c3_rows(documents: list[Any], path: str) -> Iterator[tuple[Row | Problem, s
         yield from ((row, f"{path}, document {number}, question {n}") for n, row in enumerate(rows, 1))
 
 
-def _example(row: Row, number: int, where: str, labelled: bool) -> Example:
+def _example(row: Row, number: int, where: str) -> Example:
     listed = field_of(row, "choices", "choice", "options")
     if not isinstance(listed, list) or len(listed) < 2:
         raise InputError(f"{where}: `choices` must be a list of at least two texts. Correct it.")
@@ -145,20 +155,23 @@ def _example(row: Row, number: int, where: str, labelled: bool) -> Example:
     context = text_in(row, where, "@text", "context", "text", "passage", "article", "question")
     question = text_in(row, where, "@text_b", "question") if row.get("@text_b") or row.get("question") else ""
     parts = ["" if question == context else question, *choices]
-    label = _right_choice(row, choices, where) if labelled else None
-    return Example(id_in(row, number), context, "\n".join(parts), label, where, parts)
+    return Example(id_in(row, number), context, "\n".join(parts), None, where, parts)
 
 
-def _right_choice(row: Row, choices: list[str], where: str) -> int | None:
-    """`label` counts from 0, and `answer` is the choice's text. Either may be a letter, or stand for the other."""
+def _right_choice(row: Row, choices: list[str], where: str, flagged: str) -> tuple[int | None, bool]:
+    """Its number, and whether the cell could mean another. `flagged` is what --label_column's column stands for.
+
+    `label` counts from 0, and `answer` is the choice's text. Either may be a letter, or stand for the other.
+    """
     key = next((key for key in ("@label", "label", "answer") if row.get(key) not in (None, "")), None)
     if key is None:
-        return None
+        return None, False
     given = as_text(row[key], key, where).strip()
     texts = {choice.strip(): index for index, choice in reversed(list(enumerate(choices)))}
     numbers = {str(index): index for index in range(len(choices))}
     letters = {chr(ord("A") + index): index for index in range(len(choices))}
-    known = letters | (texts | numbers if key != "answer" else numbers | texts)
+    is_text = (flagged if key == "@label" else key) == "answer"
+    known = letters | (numbers | texts if is_text else texts | numbers)
     if given not in known:
         raise InputError(f"{where}: {given[:40]!r} is not one of the choices. Give its text, letter or number from 0.")
-    return known[given]
+    return known[given], given in texts and given in numbers and texts[given] != numbers[given]

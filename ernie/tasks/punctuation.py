@@ -12,17 +12,9 @@ import numpy as np
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
-from ernie.tasks.files import (
-    plain_documents,
-)
+from ernie.tasks.files import plain_documents
 from ernie.tasks.numerics import f_score, softmax
-from ernie.tasks.tokens import (
-    UNSPACED,
-    collect,
-    join_words,
-    tag_targets,
-    tokens_within,
-)
+from ernie.tasks.tokens import UNSPACED, collect, join_words, tag_targets, tokens_within
 from ernie.tasks.whole_text import check_pairing
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions

@@ -21,6 +21,8 @@ from tokenization.errors import InputError
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
 
+OTHER_SCALE = 10  # in standard deviations of the values that a head was trained on
+
 
 @dataclass(frozen=True)
 class Regression(WholeTextTask):
@@ -42,9 +44,16 @@ class Regression(WholeTextTask):
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
     ) -> tuple[Regression, bool]:
         values, pairs = np.array(list(map(_value, examples))), examples[0].text_b is not None
-        if isinstance(trained, cls):
+        if isinstance(trained, cls) and trained._suits(values):
             return replace(trained, pairs=pairs), True
         return cls(new_pooling(config), pairs, float(values.mean()), float(values.std()) or 1.0), False
+
+    def _suits(self, values: np.ndarray) -> bool:
+        """Whether they are on the scale that the head has learnt. That of another program's head is unknown."""
+        standard = (values - self.mean) / self.deviation
+        if (self.mean, self.deviation) == (0, 1):
+            return True
+        return bool(np.abs(standard).mean() < OTHER_SCALE and not 0 < standard.std() < OTHER_SCALE**-2)
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.segment_heads import RegressionHead

@@ -8,8 +8,8 @@ import numpy as np
 
 from ernie.tasks.base import Scored
 from reader.batches import Segment, SegmentBatch
+from tokenization.text import UNSPACED
 
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"  # scripts whose words have no spaces
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -69,13 +69,15 @@ def words_of(text: str, offsets: np.ndarray) -> list[list[int]]:
     for start, end in offsets.tolist():
         if start == end:
             continue
-        if words and (
-            start < words[-1][1] or (start == words[-1][1] and _joins(text[start - 1]) and _joins(text[start]))
-        ):
+        if words and (start < words[-1][1] or (start == words[-1][1] and inside_word(text, start))):
             words[-1][1] = max(end, words[-1][1])
         else:
             words.append([start, end])
     return words
+
+
+def inside_word(text: str, position: int) -> bool:
+    return 0 < position < len(text) and _joins(text[position - 1]) and _joins(text[position])
 
 
 def _joins(character: str) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ernie.blueprint import Blueprint
-from ernie.logs import silenced
 from ernie.tasks import Example
 from ernie.tasks.base import Document, documents_of
 from reader.cache import cached_corpus
@@ -47,10 +46,9 @@ class Dataset:
                 yield from examples
                 return
             again = bytearray()
-            with silenced("reader"):  # its notes on this file have been shown
-                for example in read():
-                    again += text_hash(example)
-                    yield example
+            for example in read():
+                again += text_hash(example)
+                yield example
             if again != hashes:
                 raise InputError(f"The {name} set changed while it was being read. Run the command again.")
 

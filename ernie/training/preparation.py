@@ -14,7 +14,7 @@ from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.training.datasets import Dataset, warn_of_overlap
 from ernie.training.recipe import Recipe, recipe_for
-from ernie.training.splitting import example_sources
+from ernie.training.splitting import SPLIT_RULE, example_sources
 from ernie.weights import Weights, load_weights, random_weights
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -32,6 +32,7 @@ class Prepared:
     tensors: dict[str, np.ndarray]  # those to start from; empty for random weights
     source: str
     datasets: dict[str, Dataset]  # "train", "dev" and "test", where the run has them
+    split_rule: int = SPLIT_RULE
 
 
 def settle(options: TrainOptions) -> TrainOptions:
@@ -43,6 +44,8 @@ def settle(options: TrainOptions) -> TrainOptions:
             raise InputError(f"--{switch} true needs a file. Give --{stage}_set, or --{switch} false.")
         if wanted is False:
             changes |= {f"{stage}_set": None, **({"dev_fraction": None} if stage == "dev" else {})}
+        elif path == "-":
+            raise InputError(f"--{stage}_set -: training cannot read standard input. Save it as a file.")
         elif path and not Path(path).exists():
             raise InputError(f"--{stage}_set {path}: no such file. Check the path.")
     if options.init_pretraining_params not in (None, changes["model"]):
@@ -59,14 +62,15 @@ def settle(options: TrainOptions) -> TrainOptions:
     return options
 
 
-def prepare(options: TrainOptions) -> Prepared:
+def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE) -> Prepared:
     source, weights = _starting_weights(options)
     check_length(options.max_seq_len, weights.config)
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
     _name_idle_flags(options, task_class)
     trained_columns = {} if options.train_set else weights.settings.get("columns", {})
-    sources = example_sources(task_class, options, replace(options.read_options, preferred=trained_columns))
+    read_options = replace(options.read_options, preferred=trained_columns)
+    sources = example_sources(task_class, options, read_options, split_rule)
     if weights.tokenizer is None and not weights.tensors and "train" in sources:
         weights.tokenizer = _learn_vocabulary(sources["train"](), weights, options)
     tokenizer = tokenizer_of(weights, source)
@@ -90,7 +94,7 @@ def prepare(options: TrainOptions) -> Prepared:
         dataset.describe(blueprint)
     warn_of_overlap(datasets)
     recipe = recipe_for(weights, options, blueprint.reading.max_seq_len, len(datasets.get("train", ())))
-    return Prepared(blueprint, recipe, tensors, source, datasets)
+    return Prepared(blueprint, recipe, tensors, source, datasets, split_rule)
 
 
 def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:

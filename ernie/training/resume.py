@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_st
 from ernie.training.preparation import Prepared
 from ernie.training.recipe import learning_settings
 from ernie.training.run_folder import RunFolder, differences
+from ernie.training.splitting import SPLIT_RULE
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 STARTING_WEIGHTS = "the starting weights"
+RULE_OF_SPLIT = "the rule of --dev_fraction"
 DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", "--random_seed")
 
 
@@ -35,10 +38,22 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
     for stage in ("train", "dev", "test"):
         dataset = prepared.datasets.get(stage)
         identity[f"the {stage} set"] = f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
+    identity[RULE_OF_SPLIT] = prepared.split_rule
     identity["the global batch"] = global_batch
     identity["the tokenizer"] = blueprint.tokenizer.fingerprint[:16]
     identity[STARTING_WEIGHTS] = _fingerprint(prepared.tensors)
     return json.loads(json.dumps(identity))
+
+
+def split_rule_for(folder: RunFolder, options: TrainOptions) -> int:
+    """That of the run to be continued, or its data would change under it. A run that names none has the first."""
+    if not options.dev_fraction:
+        return SPLIT_RULE
+    earlier = {} if options.overwrite else folder.identity()
+    if not earlier and options.init_checkpoint and is_checkpoint(path := Path(options.init_checkpoint)):
+        with suppress(Damaged):  # `find_start` reports it
+            earlier = read_state(path).identity
+    return earlier.get(RULE_OF_SPLIT, 1) if earlier else SPLIT_RULE
 
 
 def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,10 @@ class RunFolder:
     def holds_training_run(self) -> bool:
         return self._record.exists()
 
+    def identity(self) -> dict[str, Any]:
+        """Of the run that is here; empty if there is none."""
+        return self._read_record().get("identity", {})
+
     def write_metrics(self, metrics: dict[str, Any]) -> None:
         self._write_json(self.metrics, metrics)
 

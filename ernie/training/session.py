@@ -17,7 +17,7 @@ from ernie.training.precision import Precision, half_precision
 from ernie.training.preparation import Prepared, prepare
 from ernie.training.progress import Journal
 from ernie.training.reporting import report_on
-from ernie.training.resume import find_start, identity_of
+from ernie.training.resume import find_start, identity_of, split_rule_for
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.world import World, join_world
 from reader.storage import check_writable
@@ -40,8 +40,8 @@ def train(options: TrainOptions, device: str) -> Metrics:
             log.warning("--%s has no effect on one process. Start several with lanch.py.", name)
     world.from_leader(lambda: check_dashboard(options.dashboard))
     precision = Precision(half_precision(options, device), options)
-    prepared = prepare(options)
     folder = RunFolder(options.checkpoints)
+    prepared = prepare(options, world.from_leader(lambda: split_rule_for(folder, options)))
     world.from_leader(folder.claim)
     try:
         with folder.writing(folder.path):
@@ -129,11 +129,12 @@ def _brief(names: list[str]) -> str:
 def _describe(run: Run, trainer: Trainer) -> None:
     options, recipe, blueprint = run.options, run.recipe, run.network.blueprint
     reading = blueprint.reading
-    placing = f"overlapping by {reading.overlap}" if reading.overlap else "without overlap"
+    room = reading.max_seq_len - 2
+    placing = f"overlapping by {min(reading.overlap, room // 2)}" if reading.overlap else "without overlap"
     log.info(
         "Reading segments of up to %d positions, %s, with %s.",
         reading.max_seq_len,
-        f"{min(reading.doc_stride, reading.max_seq_len - 2)} tokens apart" if reading.doc_stride else placing,
+        f"{min(reading.doc_stride, room)} tokens apart" if reading.doc_stride else placing,
         f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
     )
     log.info(
@@ -152,13 +153,16 @@ def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, E
     """Score the network on dev and test, and write its answers."""
     evaluations: dict[str, Evaluation] = {}
     for stage in ("dev", "test"):
+        answers_file = run.folder.path / f"{stage}_predictions.jsonl"
         if stage in datasets:
             evaluation = known.get(stage) or run.evaluate(datasets[stage])
             evaluations[stage] = evaluation
             log.info("%s: %s", stage, in_words(evaluation.metrics))
             run.journal.note("result", step, split=stage, **evaluation.metrics)
             if run.world.leads:
-                write_answers(evaluation.answers, str(run.folder.path / f"{stage}_predictions.jsonl"))
+                write_answers(evaluation.answers, str(answers_file))
+        elif run.world.leads and answers_file.exists():
+            log.warning("%s is left from an earlier run, and is not this model's.", answers_file)
     return evaluations
 
 

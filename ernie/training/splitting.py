@@ -1,7 +1,9 @@
 """Where each stage's examples come from: its file, or a share of the training file."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 
@@ -14,26 +16,54 @@ from ernie.training.datasets import text_hash
 from reader.records import ReadOptions
 from tokenization.errors import InputError
 
+log = logging.getLogger(__name__)
+
 Source = Callable[[], Iterator[Example]]
 
+# A run keeps the rule that it began with. Rule 1 does not top up, and --max_eval_examples takes its first rows.
+SPLIT_RULE = 2
 
-def example_sources(task: type[Task], options: TrainOptions, read_options: ReadOptions) -> dict[str, Source]:
+
+def example_sources(
+    task: type[Task], options: TrainOptions, read_options: ReadOptions, rule: int = SPLIT_RULE
+) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     for stage in ("train", "dev", "test"):
         if path := getattr(options, f"{stage}_set"):
             limit = options.max_train_examples if stage == "train" else options.max_eval_examples
-            sources[stage] = partial(task.read, path, read_options, None if stage == "test" else True, limit)
+            read = partial(task.read, path, read_options, None if stage == "test" else True, limit)
+            sources[stage] = _warning_once(read)
     if not options.dev_fraction:
         return sources
 
-    whole = sources["train"]
+    whole, most = sources["train"], options.max_eval_examples
     held_out = choose_dev(whole(), task.stratum, options.dev_fraction, options.random_seed)
+    if rule > 1:
+        held_out |= _top_up(whole(), task, held_out, options.dev_fraction)
+    if not held_out:
+        raise InputError(f"--dev_fraction {options.dev_fraction} of so few rows is none. Raise it, or add rows.")
+    if most and most < len(held_out):
+        log.info("--max_eval_examples: %d of the %d held-out texts are scored.", most, len(held_out))
+    scored = set(sorted(held_out)[:most]) if rule > 1 else held_out  # hashes sort at random, however the file does
+    return sources | {
+        "train": lambda: (example for example in whole() if text_hash(example) not in held_out),
+        "dev": lambda: islice((example for example in whole() if text_hash(example) in scored), most),
+    }
 
-    def part(dev: bool) -> Iterator[Example]:
-        with silenced("reader"):  # its notes on this file have been shown
-            yield from (example for example in whole() if (text_hash(example) in held_out) == dev)
 
-    return sources | {"train": partial(part, False), "dev": lambda: islice(part(True), options.max_eval_examples)}
+def _warning_once(read: Source) -> Source:
+    """A file may be read several times. After one whole reading, its notes have been shown."""
+    shown = False
+
+    def source() -> Iterator[Example]:
+        nonlocal shown
+        with ExitStack() as stack:
+            for package in ("reader", "ernie.tasks") if shown else ():
+                stack.enter_context(silenced(package))
+            yield from read()
+        shown = True
+
+    return source
 
 
 def strata_of(examples: Iterable[Example], task: Task) -> np.ndarray | None:
@@ -54,6 +84,22 @@ def choose_dev(
     for texts in strata.values():
         count = min(round(fraction * len(texts)), len(texts) - 1)
         chosen |= {texts[index] for index in generator.permutation(len(texts))[:count]}
-    if not chosen:
-        raise InputError(f"--dev_fraction {fraction} of so few rows is none. Raise it, or add rows.")
     return chosen
+
+
+def _top_up(examples: Iterable[Example], task: type[Task], held_out: set[bytes], fraction: float) -> set[bytes]:
+    """What rounding left out of the share: much of it, where strata are small. Every label keeps a text to train on."""
+    texts = {text_hash(example): (task.stratum(example), task.labels_in(example)) for example in examples}
+    owed: dict[str, float] = defaultdict(float)
+    for text, (stratum, _) in texts.items():
+        owed[stratum] += fraction - (text in held_out)
+    kept = sorted(texts.keys() - held_out, key=lambda text: (-round(owed[texts[text][0]], 6), text))
+    left = Counter(label for text in kept for label in texts[text][1])
+    missing, more = round(fraction * len(texts)) - len(held_out), set[bytes]()
+    for text in kept:
+        stratum, labels = texts[text]
+        if len(more) < min(missing, len(kept) - 1) and owed[stratum] > 0 and all(left[label] > 1 for label in labels):
+            more.add(text)
+            owed[stratum] -= 1
+            left.subtract(labels)
+    return more

@@ -65,6 +65,14 @@ def count_familiar(requested: Iterable[str], cells: Sequence[str]) -> int:
     return len(keys & _KNOWN.union(map(column_key, requested)) - {""})
 
 
+def usual_column(role: str, keys: Sequence[str]) -> int | None:
+    """Among names as `column_key` gives them, the best for that role. None if there is none, or a doubt."""
+    for line in _USUAL_NAMES[role]:
+        if matches := [index for index, key in enumerate(keys) if key in line.split()]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
 def choose_columns(where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None) -> Columns:
     """`requested` maps a field of `Columns` to the name that the user gave for it."""
     header = _Header(where, names)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,12 +13,15 @@ from typing import TextIO
 from reader.tables import table
 from reader.tables.encoding import check_encoding_name
 from reader.tables.source import CHUNK_SIZE, bounded_lines, open_text, read_lines, suffix_of
-from reader.tables.table import STANDARD_INPUT, Problem, Row, Table, excerpt, file_name, place
+from reader.tables.table import STANDARD_INPUT, Problem, Row, Table, excerpt, file_name, listing, place
 from tokenization.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _Values = Iterator[tuple[int, object]]
 # Writers leave out keys that have no value, so one object may not show every column.
 _OBJECTS_SEARCHED = 100
+_LATE_KEYS_NAMED = 20
 _ROW_REMEDY = 'Write each row as one object, such as {"text": "...", "label": "..."}'
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 # The opening of {"data": [{...}, ...]}, perhaps with plain values such as a version before the list.
@@ -178,12 +182,20 @@ def _as_table(path: str | Path, values: _Values) -> Table:
         line, value = head[0]
         cause = value.cause if isinstance(value, Problem) else "expected an object with keys"
         raise InputError(f"{file_name(path)}, line {line}: {cause}. {_ROW_REMEDY}.")
-    return Table(columns, _rows(chain(head, values), columns), head[0][0])
+    return Table(columns, _rows(path, chain(head, values), columns), head[0][0])
 
 
-def _rows(values: Iterable[tuple[int, object]], columns: list[str]) -> Iterator[Row]:
+def _rows(path: str | Path, values: Iterable[tuple[int, object]], columns: list[str]) -> Iterator[Row]:
+    seen = set(columns)
     for line, value in values:
         if isinstance(value, dict):
+            if not value.keys() <= seen and len(seen) < len(columns) + _LATE_KEYS_NAMED:
+                late = [key for key in value if key not in seen]
+                seen.update(late)
+                logger.warning(
+                    "%s: %s is not read, as the first %d rows lack it. If it is needed, add it to the first row.",
+                    place(path, line), listing(late), _OBJECTS_SEARCHED,
+                )  # fmt: skip
             yield line, [value.get(name) for name in columns]
         else:
             yield line, value if isinstance(value, Problem) else Problem("not a JSON object", _ROW_REMEDY)

@@ -180,6 +180,15 @@ def _labels_that_keep_head(trained: list[str], fixed: list[str] | None, cells: s
             log.warning("The head keeps labels that the data lacks: %s. --num_labels starts a new one.", absent[:10])
         return trained
     wanted = fixed or infer_labels(cells)
-    if wanted == trained or (wanted == ids and not any(name.isdigit() for name in trained)):
+    if wanted == trained:
         return trained
-    return wanted if trained == ids and len(wanted) == len(ids) else None
+    if wanted == ids and not any(name.isdigit() for name in trained):
+        names = trained
+    elif trained == ids and len(wanted) == len(ids):
+        names = wanted
+    else:
+        return None
+    log.info(
+        "Labels and numbers are matched in order: %s.", ", ".join(map("=".join, zip(ids[:10], names, strict=False)))
+    )
+    return names

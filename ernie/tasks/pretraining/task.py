@@ -8,33 +8,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import permutations
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
-from ernie.tasks.files import (
-    plain_documents,
-)
-from ernie.tasks.tokens import (
-    collect,
-    spread,
-)
+from ernie.tasks.files import plain_documents
+from ernie.tasks.tokens import collect, spread
 from ernie.tasks.whole_text import check_pairing, new_pooling
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
+from tokenization import Tokenizer
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
-
-from itertools import permutations
-from typing import NamedTuple
-
-from tokenization import Tokenizer
 
 MASKED_SHARE = 0.15
 MOST_CHUNKS = 4

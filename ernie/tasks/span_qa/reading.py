@@ -6,24 +6,14 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ernie.tasks.base import Example
-from ernie.tasks.files import (
-    Row,
-    examples_of,
-    field_of,
-    id_in,
-    rows_of,
-    text_in,
-    whole_json,
-)
+from ernie.tasks.files import Row, examples_of, field_of, id_in, rows_of, text_in, whole_json
+from ernie.tasks.tokens import inside_word
 from reader.records import ReadOptions
 from reader.tables import Problem
 from tokenization.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +51,7 @@ def read_questions(path: str, options: ReadOptions, labelled: bool | None, limit
             first.setdefault(fault, where)
         return example._replace(label=label)
 
-    yield from examples_of(items, convert, path, options, labelled, limit)
+    yield from examples_of(items, convert, path, options, labelled, limit, "Add it, or write [] for no answer")
     for fault, count in faults.items():
         log.warning("%d answer(s) %s. The first is at %s.", count, fault, first[fault])
 
@@ -118,7 +108,15 @@ def _label(row: Row, context: str, where: str) -> tuple[dict[str, Any] | None, s
     label: dict[str, Any] = {"answers": [text for text, _ in answers], "span": None}
     for text, start in answers:
         if places := [found.start() for found in re.finditer(f"(?={re.escape(text)})", context)]:
-            nearest = min(places, key=lambda found: abs(found - (start or 0)))
-            label["span"] = [nearest, nearest + len(text)]
-            return label, None if start in (None, nearest) else "had a wrong offset, and moved to the nearest match"
+            begin, fault = _best_place(places, len(text), start, context)
+            return label | {"span": [begin, begin + len(text)]}, fault
     return label, "are not in their context: they are scored, but not trained on" if answers else None
+
+
+def _best_place(places: list[int], length: int, start: int | None, context: str) -> tuple[int, str | None]:
+    if start is not None:
+        nearest = min(places, key=lambda place: abs(place - start))
+        return nearest, None if nearest == start else "had a wrong offset, and moved to the nearest match"
+    whole = [place for place in places if not (inside_word(context, place) or inside_word(context, place + length))]
+    first, *others = whole or places
+    return first, "have no offset and several matches, and take the first" if others else None

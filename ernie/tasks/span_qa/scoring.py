@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
-
-from ernie.tasks.numerics import f_score
-
-if TYPE_CHECKING:
-    pass
-
 from difflib import SequenceMatcher
 from string import punctuation
+
+from ernie.tasks.numerics import f_score
 
 _ENGLISH_MARKS = str.maketrans("", "", punctuation)
 _CHINESE_MARKS = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")

@@ -14,11 +14,9 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
 from ernie.tasks.numerics import best_cut, sigmoid, softmax
-from ernie.tasks.tokens import (
-    is_unspaced,
-    text_columns,
-    tokens_within,
-)
+from ernie.tasks.span_qa.reading import question_in, read_questions
+from ernie.tasks.span_qa.scoring import best_scores
+from ernie.tasks.tokens import is_unspaced, text_columns, tokens_within
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
@@ -26,9 +24,6 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
-
-from ernie.tasks.span_qa.reading import question_in, read_questions
-from ernie.tasks.span_qa.scoring import best_scores
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +53,14 @@ class SpanQA(Task):
     def for_training(
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
     ) -> tuple[SpanQA, bool]:
+        answered = [example for example in examples if example.label["answers"]]
+        if answered and not any(example.label["span"] for example in answered):
+            raise InputError(
+                f"{answered[0].place}: {answered[0].label['answers'][0][:60]!r} is not in its context, nor is any "
+                "other answer, so there is nothing to learn. Make each answer an exact piece of its context."
+            )
         task = trained if isinstance(trained, cls) else cls()
-        margin = None if all(example.label["answers"] for example in examples) else task.min_margin or 0.0
+        margin = None if len(answered) == len(examples) else task.min_margin or 0.0
         return replace(task, min_margin=margin).checked_against(options), task is trained
 
     def checked_against(self, options: TrainOptions) -> SpanQA:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ernie.tasks.base import Example
 from ernie.tasks.files import (
@@ -25,18 +25,12 @@ from ernie.tasks.files import (
     rows_of,
     text_in,
 )
-from ernie.tasks.tokens import (
-    join_words,
-)
+from ernie.tasks.token_labelling.tags import Span, in_characters, is_tag
+from ernie.tasks.tokens import join_words
 from reader.records import ReadOptions, place
 from reader.tables.cells import label_text
-from tokenization.errors import InputError
-
-if TYPE_CHECKING:
-    pass
-
-from ernie.tasks.token_labelling.tags import Span, in_characters, is_tag
 from reader.tables.source import suffix_of
+from tokenization.errors import InputError
 
 DOCUMENT_MARKER = "-DOCSTART-"
 TEXTS = ("@text", "text", "content", "sentence", "utterance")
@@ -52,7 +46,8 @@ def read_spans(path: str, options: ReadOptions, labelled: bool | None, limit: in
     if labelled is False and not is_table(path, options, NAMES):
         return plain_documents(path, options, limit)
     rows = rows_of(path, options, labelled, NAMES)
-    return examples_of(rows, partial(spans_in_row, labelled=labelled is not False), path, options, labelled, limit)
+    convert = partial(spans_in_row, labelled=labelled is not False)
+    return examples_of(rows, convert, path, options, labelled, limit, "Add it, or write [] for no entities")
 
 
 def spans_in_row(row: Row, number: int, where: str, labelled: bool = True, names: tuple[str, ...] = LABELS) -> Example:
@@ -61,7 +56,7 @@ def spans_in_row(row: Row, number: int, where: str, labelled: bool = True, names
     has_tags = isinstance(label, list) and any(isinstance(one, str) for one in label)
     if isinstance(words, list) and (has_tags or "@text" in row or field_of(row, *TEXTS) is None):
         return tagged_words([aligned(words, label, where)], number, where)._replace(id=id_in(row, number))
-    text = text_in(row, where, *TEXTS)
+    text = text_in(row, where, *TEXTS, "~text")
     return Example(id_in(row, number), text, None, None if label is None else _spans(label, text, where), where)
 
 
@@ -115,9 +110,15 @@ def _is_conll(path: str, options: ReadOptions) -> bool:
     suffix = suffix_of(Path(path))
     if path == "-" or Path(path).is_dir() or (suffix in TABLE_SUFFIXES and suffix != ".tsv"):
         return False
-    head = list(islice(filter(None, map(str.split, lines_of(path, options))), 20))
+    head = list(islice(filter(None, map(_cells, lines_of(path, options))), 20))
     tagged = sum(cells[0] == DOCUMENT_MARKER or (is_tag(cells[-1]) and 1 < len(cells) <= 4) for cells in head)
     return suffix in (".conll", ".bio", ".bmes", ".iob") or tagged > max(1, 0.7 * len(head))
+
+
+def _cells(line: str) -> list[str]:
+    """Where tabs part the columns, a word may hold spaces."""
+    cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
+    return cells if len(cells) > 1 and is_tag(cells[-1]) and DOCUMENT_MARKER not in line else line.split()
 
 
 def _conll_documents(path: str, options: ReadOptions) -> Iterator[tuple[list[Sentence], str]]:
@@ -125,7 +126,7 @@ def _conll_documents(path: str, options: ReadOptions) -> Iterator[tuple[list[Sen
     sentences: list[Sentence] = [[]]
     marked = False
     for number, line in enumerate(lines_of(path, options), 1):
-        cells = line.split()
+        cells = _cells(line)
         if cells and cells[0] != DOCUMENT_MARKER:
             if not (line[0].isspace() and len(cells) == 1 and is_tag(cells[0])):  # a tagged space is no word
                 sentences[-1].append((cells[0], cells[-1] if len(cells) > 1 else None, place(path, number)))

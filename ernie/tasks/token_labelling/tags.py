@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ernie.tasks.numerics import f_score
-
-if TYPE_CHECKING:
-    pass
 
 Span = list[Any]  # start, end, label
 

@@ -12,13 +12,9 @@ from ernie.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
 from ernie.tasks.numerics import softmax
-from ernie.tasks.tokens import (
-    collect,
-    tag_targets,
-    text_columns,
-    tokens_within,
-    words_of,
-)
+from ernie.tasks.token_labelling.reading import read_spans
+from ernie.tasks.token_labelling.tags import Span, bio_tags, entities_in, entity_scores
+from ernie.tasks.tokens import collect, tag_targets, text_columns, tokens_within, words_of
 from ernie.tasks.whole_text import check_pairing
 from ernie.weights import Weights
 from reader.batches import SegmentBatch
@@ -27,9 +23,6 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
-
-from ernie.tasks.token_labelling.reading import read_spans
-from ernie.tasks.token_labelling.tags import Span, bio_tags, entities_in, entity_scores
 
 
 @dataclass(frozen=True)
