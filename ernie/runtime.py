@@ -108,12 +108,17 @@ def _keep_freed_memory() -> None:
         mallopt(_M_TOP_PAD, 64 << 20)  # the size of other threads' heaps, which the threshold does not keep
 
 
+def wanted_device(device: str, use_cuda: bool | None) -> str:
+    """--device wins over the original's --use_cuda."""
+    return "cpu" if device == "auto" and use_cuda is False else device
+
+
 def choose_device(device: str = "auto", use_cuda: bool | None = None) -> str:
     """Start Paddle on the device that the flags ask for, and return "cpu" or "gpu"."""
     start_paddle()
     import paddle
 
-    wanted = "cpu" if device == "auto" and use_cuda is False else device
+    wanted = wanted_device(device, use_cuda)
     if wanted != "cpu" and paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() > 0:
         selected = os.environ.get("FLAGS_selected_gpus", "0")  # noqa: SIM112 (Paddle's own spelling)
         paddle.set_device(f"gpu:{selected.split(',')[0]}")

@@ -1,6 +1,7 @@
 """Choosing and opening a tokenizer: from a vocabulary, our own folder or a foreign one."""
 
 import inspect
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from tokenization.sentence_piece import SentencepieceTokenizer
 from tokenization.vocabulary import SPECIAL_TOKEN_NAMES, infer_tokenizer_name, misfit_error, read_vocabulary
 from tokenization.wordpiece import FullTokenizer
 
+logger = logging.getLogger(__name__)
+
 TOKENIZER_NAMES = ("BPETokenizer", "FullTokenizer", "SentencepieceTokenizer", "CharTokenizer")
+_NEEDS_JSON = "Add the model's tokenizer.json, which transformers' `save_pretrained` writes."
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (BPETokenizer, FullTokenizer, SentencepieceTokenizer, CharTokenizer, HuggingFaceTokenizer)
@@ -44,14 +48,18 @@ def create_tokenizer(
     return tokenizer
 
 
-def load_tokenizer(folder: StrPath) -> Tokenizer | None:
-    """The tokenizer of a model folder (ours, Hugging Face's, PaddleNLP's), or None if it has none."""
+def load_tokenizer(folder: StrPath, do_lower_case: bool | None = None) -> Tokenizer | None:
+    """The tokenizer of a model folder (ours, Hugging Face's, PaddleNLP's), or None if it has none.
+
+    `do_lower_case` counts only where the files do not say.
+    """
     folder = Path(folder)
     if (folder / SETTINGS_FILE).is_file():
         return _open_saved(folder)
     if (folder / "tokenizer.json").is_file():
         return _open_tokenizer_json(folder / "tokenizer.json")
-    config = _read_foreign_config(folder)
+    config = ({} if do_lower_case is None else {"do_lower_case": do_lower_case}) | _read_foreign_config(folder)
+    _warn_of_unread_settings(folder, config)
     if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
         return HuggingFaceTokenizer.from_merges(
             folder / "vocab.json", folder / "merges.txt", bool(config.get("add_prefix_space"))
@@ -61,6 +69,8 @@ def load_tokenizer(folder: StrPath) -> Tokenizer | None:
     models = sorted(path.name for path in folder.glob("*.model"))
     if len(models) > 1:
         raise InputError(f"{folder}: holds {' and '.join(models)}. Keep only the model's own tokenizer there.")
+    if models and _read_if_there(folder / "config.json").get("model_type") == "camembert":
+        raise InputError(f"{folder}: CamemBERT numbers its pieces in a way of its own. {_NEEDS_JSON}")
     return SentencepieceTokenizer(folder / models[0], bool(config.get("do_lower_case"))) if models else None
 
 
@@ -102,12 +112,21 @@ def _open_saved(folder: Path) -> Tokenizer:
     return cls(folder / cls.VOCAB_FILE, **settings["options"])
 
 
+def _read_if_there(path: Path) -> dict[str, Any]:
+    return read_json_object(path) if path.is_file() else {}
+
+
 def _read_foreign_config(folder: Path) -> dict[str, Any]:
-    config: dict[str, Any] = {}
-    for name in ("special_tokens_map.json", "tokenizer_config.json"):
-        if (folder / name).is_file():
-            config |= read_json_object(folder / name)
-    return config
+    config = _read_if_there(folder / "special_tokens_map.json") | _read_if_there(folder / "tokenizer_config.json")
+    return {name: value for name, value in config.items() if value is not None}
+
+
+def _warn_of_unread_settings(folder: Path, config: dict[str, Any]) -> None:
+    special = {name for names in SPECIAL_TOKEN_NAMES.values() for name in names}
+    if added := [token for token in _read_if_there(folder / "added_tokens.json") if token not in special]:
+        logger.warning("%s: added tokens such as %r are read as ordinary text. %s", folder, added[0], _NEEDS_JSON)
+    if (splitter := config.get("word_tokenizer_type", "basic")) != "basic":
+        logger.warning("%s: its words are split by %s, which is not supported, so ids will differ.", folder, splitter)
 
 
 def _open_tokenizer_json(path: Path) -> Tokenizer:

@@ -63,7 +63,7 @@ def score_baseline(surveys: Sequence[Survey], budget: int) -> dict[str, Any]:
 def _obstacle(first: Survey, sample: Sequence[Example], budget: int) -> str | None:
     if len(first.labels) < 2:
         return f"{first.path} has {'only one label' if first.labels else 'no labels'}"
-    if len(first.labels) > MOST_LABELS or len(first.labels) > max(len(first.lengths) / 2, 20):
+    if len(first.labels) > MOST_LABELS or not first.has_classes:
         return f"{len(first.labels):,} labels for {len(first.lengths):,} documents do not look like classes"
     return None if len(sample) >= 2 else f"--baseline_tokens {budget} holds too few documents"
 

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ernie.blueprint import tokenizer_of
 from ernie.checking.options import CheckOptions
-from ernie.inference.export.engines import is_export
+from ernie.inference.export.engines import find_export
 from ernie.tasks import Example
 from ernie.weights import Overrides, load_weights, read_description
 from tokenization import Tokenizer
@@ -25,8 +24,8 @@ def chosen_tokenizer(options: CheckOptions) -> Tokenizer | None:
         if options.vocab_path:
             raise InputError("--vocab_path is for a --model that has no vocabulary. Give --model too.")
         return None
-    if is_export(Path(options.model)):
-        return read_description(Path(options.model))[1]
+    if export := find_export(options.model):
+        return read_description(export)[1]
     return tokenizer_of(load_weights(options.model, Overrides(vocab_path=options.vocab_path)), options.model)
 
 

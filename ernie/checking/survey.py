@@ -43,6 +43,11 @@ class Survey:
         if earlier and earlier[0].lengths and self.lengths and earlier[0].pairs != self.pairs:
             self.problems.add("mixed_pairs", None, f"unlike {earlier[0].path}")
 
+    @property
+    def has_classes(self) -> bool:
+        """Unlike a regression's numbers, classes recur."""
+        return 0 < len(self.labels) <= max(len(self.lengths) / 2, 20)
+
     def summary(self) -> dict[str, Any]:
         return {
             "path": self.path,
@@ -89,7 +94,7 @@ class Survey:
         if label not in self.labels and (usual := self._spellings.setdefault(spelling(label), label)) != label:
             self.problems.add("label_spelling", line, f"{excerpt(label)} and {excerpt(usual)}")
         self.labels[label] += 1
-        if self._earlier and self._earlier[0].labels and label not in self._earlier[0].labels:
+        if self._earlier and self._earlier[0].has_classes and label not in self._earlier[0].labels:
             self.problems.add("unknown_label", line, excerpt(label))
 
 

@@ -40,7 +40,8 @@ class Packed:
     kept_index: Tensor | None = None  # into T: what the last layer must compute, where that is not everything
     memory_rows: Tensor | None = None  # [B], the rows of the old memory that these segments continue
     extra: dict[str, Tensor] = field(default_factory=dict)  # [B, W] each, for the head
-    task_ids: Tensor | None = None  # [B * M + T], ERNIE-Doc's; None when all are equal, as they then cancel
+    # [B * M + T], ERNIE-Doc's. Equal ids cancel, so every task leaves it None; the original's recordings vary them.
+    task_ids: Tensor | None = None
 
     def unpack(self, x: Tensor) -> Tensor:
         """[T, n] -> [B, W, n], laid out as the batch was. What stands on padding means nothing."""

@@ -3,11 +3,10 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
-from ernie.inference.export.engines import is_export, open_export
+from ernie.inference.export.engines import find_export, open_export
 from ernie.inference.loop import Engine, answer
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device
@@ -66,8 +65,8 @@ class Predictor:
 def load_predictor(options: LoadOptions) -> Predictor:
     if not options.model:
         raise InputError("No model was chosen. Give --model, such as output/imdb/best.")
-    if is_export(Path(options.model)):
-        return Predictor(*open_export(Path(options.model), options))
+    if export := find_export(options.model):
+        return Predictor(*open_export(export, options))
     choose_device(options.device, options.use_cuda)
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
     from ernie.network import Network

@@ -21,6 +21,8 @@ def variables_by_rank(cluster: Cluster, gpus: Sequence[int | None]) -> dict[int,
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(1, available_cores() // len(gpus))),
         **interface_variables(cluster.master_ip),
     }
+    if len(gpus) > 1 and gpus[0] is None:  # or all would take the first GPU, where CUDA works and nvidia-smi does not
+        common["CUDA_VISIBLE_DEVICES"] = ""
     variables = {}
     for local_rank, gpu in enumerate(gpus):
         rank = cluster.node_id * len(gpus) + local_rank

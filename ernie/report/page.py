@@ -35,7 +35,7 @@ def write_report(report: Report, path: Path) -> None:
     charts = charts_of(report.history, report.main_metric)
     page = environment.get_template("report.html").render(report=report, charts=charts)
     with atomic_file(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")  # JSON input can hold lone surrogates
+        draft.write_text(page, encoding="utf-8", errors="replace")  # a file's name can hold lone surrogates
 
 
 def _number(value: float | None) -> str:

@@ -85,6 +85,7 @@ def _load_foreign(source: str | Path, path: Path, own_folders: list[Path], overr
         tokenizer = _supplied_tokenizer([*nearby, config_path.parent], overrides, config)
     if tokenizer:
         vocabularies.check_size(tokenizer, config, overrides.vocab_path or source, pretrained=True)
+        vocabularies.warn_of_lost_capitals(tokenizer, overrides.vocab_path or source)
     labels = _labels(raw_config, tensors, config_path)
     return Weights(config, tokenizer, tensors, labels, layout, set_aside=renaming.set_aside)
 

@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 # Published tables have up to 1.5% spare rows; BERT's cased and uncased vocabularies differ by 5%.
 LEAST_SHARE_OF_ROWS = 0.96
+CASED_SHARE = 0.05  # a vocabulary with more capitalised words is meant to see them
 _SETTINGS_FILES = (SETTINGS_FILE, "tokenizer.json", "tokenizer_config.json")
 
 
@@ -33,7 +34,7 @@ def tokenizer_in(folders: Iterable[Path], overrides: Overrides, config: EncoderC
         has_settings = any((folder / name).is_file() for name in _SETTINGS_FILES)
         if (folder / "vocab.txt").is_file() and not has_settings:
             return given_tokenizer(folder / "vocab.txt", overrides, config)
-        if tokenizer := load_tokenizer(folder):
+        if tokenizer := load_tokenizer(folder, overrides.do_lower_case):
             if not (folder / SETTINGS_FILE).is_file():  # other libraries do not record this option
                 tokenizer.is_zh = bool(overrides.is_zh)
             check_flags_agree(tokenizer, folder, overrides)
@@ -47,11 +48,21 @@ def check_flags_agree(own: Tokenizer, place: Path, overrides: Overrides) -> None
         raise InputError(
             f"--tokenizer {overrides.tokenizer}: {place} brings its own tokenizer, a {kind}. Leave the flag out."
         )
-    lowers_case = own.tokenize("The Word") == own.tokenize("the word")
-    if overrides.do_lower_case not in (None, lowers_case) and kind != "BPETokenizer":
+    if overrides.do_lower_case not in (None, _lowers_case(own)) and kind != "BPETokenizer":
         logger.warning("--do_lower_case has no effect: %s brings its own tokenizer settings", place)
     if overrides.is_zh not in (None, own.is_zh):
         logger.warning("--is_zh has no effect: %s brings its own tokenizer settings", place)
+
+
+def warn_of_lost_capitals(tokenizer: Tokenizer, place: object) -> None:
+    if _lowers_case(tokenizer):
+        capitalised = sum(token.istitle() and token.isalpha() for token in tokenizer.vocab)
+        if capitalised > CASED_SHARE * tokenizer.vocab_size:
+            logger.warning("%s: the vocabulary is cased, but texts are lower-cased. Try --do_lower_case false.", place)
+
+
+def _lowers_case(tokenizer: Tokenizer) -> bool:
+    return tokenizer.tokenize("The Word") == tokenizer.tokenize("the word")
 
 
 def check_same_vocabulary(own: Tokenizer, place: object, overrides: Overrides) -> None:

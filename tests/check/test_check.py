@@ -146,3 +146,8 @@ def test_checking_needs_no_paddle(reviews):
     done = python("-c", script, "check", *reviews, env={"HF_HUB_OFFLINE": "1"})
     assert done.returncode == 0, done.stderr
     assert "are an estimate" in done.stdout and "Baseline to beat" in done.stdout
+
+
+def test_a_regressions_numbers_are_no_unknown_labels(tmp_path):
+    paths = [write_rows(tmp_path / f"{part}.tsv", [(n, n + part, n + part) for n in range(30)]) for part in (0.1, 0.2)]
+    assert [file["problems"] for file in ernie.check(*paths)["files"]] == [{}, {}]

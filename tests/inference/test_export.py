@@ -63,3 +63,22 @@ def test_nothing_is_replaced_unasked_or_by_a_bad_export(trained, reviews, tmp_pa
     (output / "model.onnx").write_bytes((output / "model.onnx").read_bytes()[:-1])
     with pytest.raises(ernie.InputError, match=r"model\.onnx is missing or damaged"):
         ernie.load(output)
+
+
+def test_an_export_is_found_as_a_model_is_and_says_what_is_wrong(trained, tmp_path, monkeypatch, caplog):
+    export = tmp_path / "above/onnx"
+    ernie.export(model=trained / "best", output=export)
+    expected = ernie.load(export).predict(["w5"])
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for source in ("~/above/onnx", export.parent, shutil.make_archive(tmp_path / "packed", "gztar", export)):
+        assert ernie.load(source).predict(["w5"]) == expected
+
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CUDAExecutionProvider"])  # but it cannot start
+    ernie.load(export, use_cuda=True)
+    assert "Going on with the CPU" in caplog.text
+    with pytest.raises(ernie.InputError, match="sees no GPU"):
+        ernie.load(export, device="gpu")
+
+    (export / "config.json").write_text((export / "config.json").read_text().replace('"files"', '"lost"'))
+    with pytest.raises(ernie.InputError, match=r"config\.json is damaged"):
+        ernie.load(export)

@@ -26,6 +26,11 @@ def column(ranks, name):
     return [variables.get(name) for variables in ranks.values()]
 
 
+def test_several_cpu_processes_cannot_crowd_onto_one_gpu():
+    assert column(plan("--nproc_per_node 2"), "CUDA_VISIBLE_DEVICES") == ["", ""]
+    assert column(plan("--nproc_per_node 1"), "CUDA_VISIBLE_DEVICES") == [None]
+
+
 def test_one_machine_stays_on_loopback_whatever_its_address():
     ranks = plan("--node_ips 192.0.2.1 --node_id 0 --current_node_ip 192.0.2.1 --nproc_per_node 3")
     endpoints = column(ranks, "PADDLE_CURRENT_ENDPOINT")

@@ -1,5 +1,6 @@
 """Runs an exported folder, through the same prediction loop as the model that it came from."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,20 +10,24 @@ import numpy as np
 from ernie.blueprint import Blueprint, draw_up, overrides_in, trained_task
 from ernie.config import EncoderConfig
 from ernie.options import LoadOptions
-from ernie.runtime import choose_device, cpu_threads, require
+from ernie.runtime import choose_device, cpu_threads, require, wanted_device
 from ernie.tasks.base import Scored
-from ernie.weights import Weights, read_description
+from ernie.weights import Weights, locate, read_description
 from ernie.weights.configuration import read_json
+from ernie.weights.discovery import find_weights
 from ernie.weights.folder import CONFIG_FILE
 from reader.batches import SegmentBatch
 from reader.storage import sha256
 from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
 
 Arrays = dict[str, np.ndarray]
 Call = Callable[[Arrays], list[np.ndarray]]
 
 GRAPH = "model"  # the stem of the graph's files
 BATCH_TOKENS = 1024
+ONNX_GPU = "CUDAExecutionProvider"
 
 
 class GraphEngine:
@@ -62,10 +67,21 @@ def is_export(folder: Path) -> bool:
     return (folder / CONFIG_FILE).is_file() and {"format_version", "export"} <= read_json(folder / CONFIG_FILE).keys()
 
 
+def find_export(source: str) -> Path | None:
+    """The export that --model names, in any of the ways that it can name a model folder."""
+    folder = find_weights(locate(source), source)
+    return folder if is_export(folder) else None
+
+
 def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEngine]:
     config, tokenizer, settings = read_description(folder)
-    export = settings["export"]
-    for name, checksum in export["files"].items():
+    try:
+        export = settings["export"]
+        files, inputs, outputs = dict(export["files"]), list(export["inputs"]), list(export["outputs"])
+        start = {"onnx": _onnx_runtime, "paddle": _paddle_inference}[export["format"]]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the export again.") from None
+    for name, checksum in files.items():
         if not (folder / name).is_file() or sha256(folder / name) != checksum:
             raise InputError(f"{folder / name} is missing or damaged. Copy the export again.")
     if options.memory_len not in (None, config.memory_len):
@@ -76,21 +92,23 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEng
     weights = Weights(config, tokenizer, {}, layout="ours", settings=settings)
     task = trained_task(weights)
     assert task is not None
-    call = {"onnx": _onnx_runtime, "paddle": _paddle_inference}[export["format"]](folder, options)
-    engine = GraphEngine(call, export["inputs"], export["outputs"], config, options.max_batch_tokens or BATCH_TOKENS)
+    engine = GraphEngine(start(folder, options), inputs, outputs, config, options.max_batch_tokens or BATCH_TOKENS)
     return draw_up(weights, tokenizer, task, options), engine
 
 
 def _onnx_runtime(folder: Path, options: LoadOptions) -> Call:
     runtime = require("onnxruntime", "onnx")
-    on_cpu = options.device == "cpu" or options.use_cuda is False
-    has_gpu = "CUDAExecutionProvider" in runtime.get_available_providers()
-    if options.device == "gpu" and not has_gpu:
-        raise InputError("--device gpu: ONNX Runtime sees no GPU. Install onnxruntime-gpu, or use --device cpu.")
+    wanted = wanted_device(options.device, options.use_cuda)
+    try_gpu = wanted != "cpu" and ONNX_GPU in runtime.get_available_providers()
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = cpu_threads(), 3
-    providers = [*(["CUDAExecutionProvider"] if has_gpu and not on_cpu else []), "CPUExecutionProvider"]
+    providers = [*([ONNX_GPU] if try_gpu else []), "CPUExecutionProvider"]
     session = runtime.InferenceSession(str(folder / f"{GRAPH}.onnx"), settings, providers)
+    if ONNX_GPU not in session.get_providers():  # a GPU build falls back by itself if CUDA does not work
+        if wanted == "gpu":
+            raise InputError("--device gpu: ONNX Runtime sees no GPU. Install onnxruntime-gpu, or use --device cpu.")
+        if wanted == "auto" and options.use_cuda:
+            log.warning("--use_cuda true, but ONNX Runtime sees no GPU. Going on with the CPU.")
     return lambda arrays: session.run(None, arrays)
 
 
