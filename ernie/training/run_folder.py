@@ -20,6 +20,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
+MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
 
 
@@ -151,4 +152,5 @@ class RunFolder:
 def differences(before: dict[str, Any], now: dict[str, Any]) -> str:
     """In words; empty if there are none. A setting that only one side knows is no difference."""
     changed = [name for name in now if name in before and before[name] != now[name]]
-    return "; ".join(f"{name} was {before[name]} and is now {now[name]}" for name in changed)
+    shown = "; ".join(f"{name} was {before[name]} and is now {now[name]}" for name in changed[:MOST_DIFFERENCES])
+    return shown + (f"; and {len(changed) - MOST_DIFFERENCES} more" if len(changed) > MOST_DIFFERENCES else "")

@@ -48,21 +48,21 @@ def check_flags_agree(own: Tokenizer, place: Path, overrides: Overrides) -> None
         raise InputError(
             f"--tokenizer {overrides.tokenizer}: {place} brings its own tokenizer, a {kind}. Leave the flag out."
         )
-    if overrides.do_lower_case not in (None, _lowers_case(own)) and kind != "BPETokenizer":
+    if overrides.do_lower_case not in (None, _ignores_case(own, "The Word")) and kind != "BPETokenizer":
         logger.warning("--do_lower_case has no effect: %s brings its own tokenizer settings", place)
     if overrides.is_zh not in (None, own.is_zh):
         logger.warning("--is_zh has no effect: %s brings its own tokenizer settings", place)
 
 
 def warn_of_lost_capitals(tokenizer: Tokenizer, place: object) -> None:
-    if _lowers_case(tokenizer):
-        capitalised = sum(token.istitle() and token.isalpha() for token in tokenizer.vocab)
-        if capitalised > CASED_SHARE * tokenizer.vocab_size:
-            logger.warning("%s: the vocabulary is cased, but texts are lower-cased. Try --do_lower_case false.", place)
+    capitalised = [token for token in tokenizer.vocab if token.isascii() and token.isalpha() and token.istitle()]
+    is_cased = len(capitalised) > CASED_SHARE * tokenizer.vocab_size
+    if is_cased and _ignores_case(tokenizer, " ".join(capitalised[:20])):
+        logger.warning("%s: the vocabulary is cased, but texts are lower-cased. Try --do_lower_case false.", place)
 
 
-def _lowers_case(tokenizer: Tokenizer) -> bool:
-    return tokenizer.tokenize("The Word") == tokenizer.tokenize("the word")
+def _ignores_case(tokenizer: Tokenizer, text: str) -> bool:
+    return tokenizer.tokenize(text) == tokenizer.tokenize(text.lower())
 
 
 def check_same_vocabulary(own: Tokenizer, place: object, overrides: Overrides) -> None:
