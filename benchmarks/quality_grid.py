@@ -36,6 +36,7 @@ UNSTRATIFIED = SLOW | {"stratify": False}
 CUT = CHOSEN | {"max_seq_len": 512, "max_segments": 1}
 FOUR = CUT | {"max_seq_len": 130, "max_segments": 4}
 CUT_IN_FOUR = Trial("cut_in_four", "Cut at 512, read as four segments", FOUR)
+BEST_CUT = Trial("cut_in_four_batch_4", "Cut, four segments, batch 4", FOUR | {"batch_size": 4})
 
 TUNING = Study(
     "tuning",
@@ -61,10 +62,9 @@ TUNING = Study(
         Trial("unstratified_batch_4", "Rate 1e-4, not stratified, batch 4", UNSTRATIFIED | {"batch_size": 4}),
         Trial("unstratified_rate", "Rate 3e-4, not stratified", UNSTRATIFIED | {"learning_rate": 3e-4}),
         Trial("cut", "Cut at 512", CUT),
-        Trial("cut_two_epochs", "Cut at 512, 2 epochs", CUT | {"epoch": 2}),
         CUT_IN_FOUR,
         Trial("cut_in_four_fast", "Cut, four segments, rate 4e-4", FOUR | {"learning_rate": 4e-4}),
-        Trial("cut_in_four_batch_4", "Cut, four segments, batch 4", FOUR | {"batch_size": 4}),
+        BEST_CUT,
         Trial("cut_in_four_two_epochs", "Cut, four segments, 2 epochs", FOUR | {"epoch": 2}),
         TFIDF,
     ],
@@ -77,7 +77,7 @@ MOVIES = Study(
         "dev": (("movie_reviews/dev.txt", 0, 200),),
         "test": (("movie_reviews/test.txt", 0, 400),),
     },
-    [Trial("defaults", "Whole reviews, default settings", CHOSEN), CUT_IN_FOUR, TFIDF],
+    [Trial("defaults", "Whole reviews, default settings", CHOSEN), CUT_IN_FOUR, BEST_CUT, TFIDF],
 )
 
 QUICK_START = Study(
