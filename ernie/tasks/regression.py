@@ -50,9 +50,9 @@ class Regression(WholeTextTask):
 
     def _suits(self, values: np.ndarray) -> bool:
         """Whether they are on the scale that the head has learnt. That of another program's head is unknown."""
-        standard = (values - self.mean) / self.deviation
         if (self.mean, self.deviation) == (0, 1):
             return True
+        standard = (values - self.mean) / self.deviation
         return bool(np.abs(standard).mean() < OTHER_SCALE and not 0 < standard.std() < OTHER_SCALE**-2)
 
     def build_head(self, config: EncoderConfig) -> Head:

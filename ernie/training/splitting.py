@@ -19,6 +19,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 Source = Callable[[], Iterator[Example]]
+Texts = dict[bytes, tuple[str, list[str]]]  # by its hash, each distinct text's stratum and labels
 
 # A run keeps the rule that it began with. Rule 1 does not top up, and --max_eval_examples takes its first rows.
 SPLIT_RULE = 2
@@ -37,9 +38,10 @@ def example_sources(
         return sources
 
     whole, most = sources["train"], options.max_eval_examples
-    held_out = choose_dev(whole(), task.stratum, options.dev_fraction, options.random_seed)
+    texts = {text_hash(example): (task.stratum(example), task.labels_in(example)) for example in whole()}
+    held_out = choose_dev(texts, options.dev_fraction, options.random_seed)
     if rule > 1:
-        held_out |= _top_up(whole(), task, held_out, options.dev_fraction)
+        held_out |= _top_up(texts, held_out, options.dev_fraction)
     if not held_out:
         raise InputError(f"--dev_fraction {options.dev_fraction} of so few rows is none. Raise it, or add rows.")
     if most and most < len(held_out):
@@ -73,23 +75,20 @@ def strata_of(examples: Iterable[Example], task: Task) -> np.ndarray | None:
     return strata if len(numbers) > 1 else None
 
 
-def choose_dev(
-    examples: Iterable[Example], stratum: Callable[[Example], str], fraction: float, seed: int
-) -> set[bytes]:
+def choose_dev(texts: Texts, fraction: float, seed: int) -> set[bytes]:
     """That share of each stratum's texts. Copies of a text stay together, and every stratum keeps one to train on."""
     strata: dict[str, list[bytes]] = defaultdict(list)
-    for text, name in {text_hash(example): stratum(example) for example in examples}.items():
+    for text, (name, _) in texts.items():
         strata[name].append(text)
     generator, chosen = np.random.default_rng(seed), set()
-    for texts in strata.values():
-        count = min(round(fraction * len(texts)), len(texts) - 1)
-        chosen |= {texts[index] for index in generator.permutation(len(texts))[:count]}
+    for own in strata.values():
+        count = min(round(fraction * len(own)), len(own) - 1)
+        chosen |= {own[index] for index in generator.permutation(len(own))[:count]}
     return chosen
 
 
-def _top_up(examples: Iterable[Example], task: type[Task], held_out: set[bytes], fraction: float) -> set[bytes]:
+def _top_up(texts: Texts, held_out: set[bytes], fraction: float) -> set[bytes]:
     """What rounding left out of the share: much of it, where strata are small. Every label keeps a text to train on."""
-    texts = {text_hash(example): (task.stratum(example), task.labels_in(example)) for example in examples}
     owed: dict[str, float] = defaultdict(float)
     for text, (stratum, _) in texts.items():
         owed[stratum] += fraction - (text in held_out)
