@@ -31,7 +31,7 @@ def train(**flags: Any) -> dict[str, dict[str, Any]]:
     """Fine-tune and evaluate. Returns what metrics.json holds."""
     show_progress()
     options = settle(TrainOptions.parse(flags))
-    device = choose_device(options.device, options.use_cuda)
+    device = choose_device(options.device, options.use_cuda, together=True)
     from ernie.training import session  # it imports Paddle, which had to be started first
 
     return session.train(options, device)

@@ -8,9 +8,6 @@ if [ "$(count_gpus)" -eq 0 ]; then
 fi
 set_up test
 cd "$ROOT"
-if ! "$PYTHON" -c 'from ernie.runtime import choose_device; choose_device("gpu")'; then
-  echo "error: there is a GPU, but Paddle cannot use it. Check its CUDA and cuDNN libraries." >&2
-  exit 1
-fi
+"$PYTHON" -c 'import sys; from ernie.runtime import choose_device; sys.exit(choose_device() != "gpu")' # it says why not
 export NVIDIA_TF32_OVERRIDE=0 # TF32 is too coarse to compare with a CPU
 "$PYTHON" -m pytest -v tests/gpu "$@"

@@ -22,7 +22,7 @@ fi
 if [ "$GPUS" -gt 0 ]; then choose_model "ernie-doc-base-en $MINILM" "$@"; else choose_model "$MINILM" "$@"; fi
 if [ -z "$MODEL" ] || [ "$MODEL" = tiny ]; then
   RECIPE+=(ernie_config_path=tiny epoch=8 batch_size=8 learning_rate=1e-3 layer_decay_ratio=1 stratify=true)
-elif [ "$GPUS" -gt 0 ] && [ "$MODEL" != "$MINILM" ]; then
+elif [ "$GPUS" -gt 0 ] && [ "$("$PYTHON" "$ROOT/scripts/model_family.py" "${RECIPE[@]/#/--default=}" "$@")" = ernie_doc ]; then
   # The original's recipe. Its 16 segments a GPU are about 12 reviews: on average a review has 1.3 windows.
   RECIPE+=(epoch=3 batch_size=12 learning_rate=7e-5 layer_decay_ratio=1 weight_decay=0.01
     warmup_proportion=0.1 max_seq_len=512 doc_stride=128 validation_steps=700)

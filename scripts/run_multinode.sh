@@ -29,9 +29,11 @@ preset() {
 
 # A different earlier copy becomes config.yaml.~N~: the folder's run may yet refuse the new settings.
 keep_config() {
-  local copy=$output/config.yaml
+  local copy=$output/config.yaml number=1
   [[ $config != *.json ]] || copy=$output/config.json
-  cmp -s -- "$config" "$copy" || { mkdir -p -- "$output" && cp --backup=numbered -- "$config" "$copy"; } 2>/dev/null ||
+  cmp -s -- "$config" "$copy" && return
+  while [ -e "$copy.~$number~" ]; do number=$((number + 1)); done
+  { mkdir -p -- "$output" && { [ ! -e "$copy" ] || mv -- "$copy" "$copy.~$number~"; } && cp -- "$config" "$copy"; } 2>/dev/null ||
     fail "OUTPUT_DIR $output: cannot be written. Choose another folder."
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the other scripts: makes the environment on first use, and sets ROOT, PYTHON and GPUS.
 #   ERNIE_VENV    where the environment lives (default: .venv in the checkout)
-#   ERNIE_PADDLE  cpu or gpu (default: gpu where an NVIDIA GPU is present)
+#   ERNIE_PADDLE  cpu or gpu (default: the build that suits the cards; see install_paddle.py)
 #   ERNIE_PYTHON  an interpreter that has everything already; nothing is installed then
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -26,6 +26,20 @@ count_gpus() {
   fi
 }
 
+# Paddle has wheels for Python 3.10 to 3.13, but its ONNX converter ends at 3.12, so 3.13 comes last.
+find_python() {
+  local newest name
+  for newest in 12 13; do
+    for name in python3 python3.12 python3.11 python3.10 python3.13 python; do
+      if "$name" -c "import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, $newest))" 2>/dev/null; then
+        echo "$name"
+        return
+      fi
+    done
+  done
+  fail "Paddle needs Python 3.10 to 3.13, and PATH has none. Install Python 3.12, with its venv module."
+}
+
 # set_up [EXTRA]...
 set_up() {
   GPUS=$(count_gpus)
@@ -35,18 +49,22 @@ set_up() {
     return
   fi
 
-  local venv=${ERNIE_VENV:-$ROOT/.venv} paddle=${ERNIE_PADDLE:-} extra missing=()
+  local venv=${ERNIE_VENV:-$ROOT/.venv} paddle base extra missing=()
   PYTHON=$venv/bin/python
-  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+  if [ ! -x "$venv/bin/pip" ]; then
+    base=$(find_python) || exit
+    "$base" -m venv "$venv" >&2 || fail "$base cannot make $venv. On Debian or Ubuntu, install python3-venv."
+  fi
   # The two Paddle wheels overwrite each other, so an environment keeps the one that it has.
   if compgen -G "$venv/lib/*/site-packages/paddlepaddle_gpu-*" >/dev/null; then
     paddle=gpu
   elif compgen -G "$venv/lib/*/site-packages/paddlepaddle-*" >/dev/null; then
-    [ "$GPUS" -eq 0 ] || echo "warning: $venv has the CPU build of Paddle. Delete it to use the GPU." >&2
-    paddle=cpu GPUS=0
-  elif [ -z "$paddle" ]; then
-    paddle=$([ "$GPUS" -gt 0 ] && echo gpu || echo cpu)
+    [ "$GPUS" -eq 0 ] || echo "warning: $venv has the CPU build of Paddle. Delete it to try the GPU again." >&2
+    paddle=cpu
+  else
+    paddle=$("$PYTHON" "$ROOT/scripts/install_paddle.py") || exit 2
   fi
+  [ "$paddle" = gpu ] || GPUS=0
 
   for extra in "$paddle" "$@"; do
     cmp -s "$ROOT/setup.py" "$venv/installed-$extra" || missing+=("$extra")
@@ -59,12 +77,13 @@ set_up() {
   fi
 }
 
-# use_device FLAGS...: a user who asks for the CPU gets the CPU's recipe. It also answers --help.
+# use_device FLAGS...: a run that will end up on the CPU gets the CPU's recipe. It also answers --help.
 use_device() {
   local device
   [[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "$PYTHON" -m ernie train --help
   device=$("$PYTHON" "$ROOT/scripts/flag_value.py" device,use_cuda "$@")
   case $device in cpu | [Ff]alse | FALSE | 0) GPUS=0 ;; esac
+  [ "$GPUS" -eq 0 ] || "$PYTHON" "$ROOT/scripts/gpu_passes.py" || GPUS=0 # training says why not
 }
 
 # choose_model "NAME NAME..." FLAGS...: sets MODEL to the user's choice, else to the first that can be fetched.

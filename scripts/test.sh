@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# test.sh [TIER]... [PYTEST FLAGS]: installs what it needs, and runs these tiers in order, or all of them.
+# test.sh [TIER]... [PYTEST FLAGS]: installs what it needs, and runs these tiers in order, or all but the last.
 #   style   the linter, the import rules and the type checker
 #   unit    the tests
 #   smoke   every task from the command line, for a step or two
 #   stored  what earlier releases stored still opens, and still predicts the same
+#   slow    large downloads, and jobs of several processes that are killed or stopped
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 tiers=()
 while [ $# -gt 0 ] && [[ $1 != -* ]]; do
-  [[ $1 =~ ^(style|unit|smoke|stored)$ ]] || fail "$1: no such tier. The tiers are style, unit, smoke and stored."
+  [[ $1 =~ ^(style|unit|smoke|stored|slow)$ ]] || fail "$1: no such tier. The tiers are style, unit, smoke, stored and slow."
   tiers+=("$1")
   shift
 done
@@ -28,8 +29,9 @@ for tier in "${tiers[@]}"; do
       "$(dirname "$PYTHON")/lint-imports"
       "$PYTHON" -m mypy
       ;;
-    unit) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/smoke --ignore tests/stored "$@" ;;
+    unit) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not slow" --ignore tests/smoke --ignore tests/stored "$@" ;;
     smoke) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 tests/smoke "$@" ;;
     stored) "$PYTHON" -m pytest -q tests/stored "$@" ;;
+    slow) "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m slow "$@" ;;
   esac
 done

@@ -1,10 +1,10 @@
 """The network interface that gloo and NCCL use. Left alone they may pick one that no other node can reach."""
 
-import array
 import os
 import socket
-import struct
 import sys
+
+import psutil
 
 from tokenization.errors import InputError
 
@@ -15,9 +15,6 @@ HOST_ONLY_PREFIXES = (
     *("cni", "flannel", "cali", "cilium", "kube-"),  # Kubernetes
     *("virbr", "vmnet", "vboxnet", "dummy"),
 )
-
-_SIOCGIFCONF = 0x8912  # Linux's sockios.h
-_IFREQ = struct.Struct("16s4x4s16x")  # a name and an IPv4 address
 
 
 def interface_variables(master_ip: str) -> dict[str, str]:
@@ -54,13 +51,6 @@ def _source_address(destination: str) -> str:
 
 
 def _addresses() -> list[tuple[str, str]]:
-    """Every (interface, IPv4 address). It asks the kernel, because many containers lack the `ip` program."""
-    if sys.platform != "linux":
-        return []
-    import fcntl
-
-    table = array.array("B", bytes(_IFREQ.size * 4096))
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        reply = fcntl.ioctl(probe, _SIOCGIFCONF, struct.pack("iP", len(table), table.buffer_info()[0]))
-    rows = _IFREQ.iter_unpack(table.tobytes()[: struct.unpack("iP", reply)[0]])
-    return [(name.partition(b"\0")[0].decode().partition(":")[0], socket.inet_ntoa(address)) for name, address in rows]
+    """Every (interface, IPv4 address). An alias such as eth0:1 counts as its interface."""
+    found = psutil.net_if_addrs().items()
+    return [(name.partition(":")[0], one.address) for name, own in found for one in own if one.family == socket.AF_INET]

@@ -1,6 +1,7 @@
 """One `ernie launch` command from end to end."""
 
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from ernie.launch.report import describe_failure
 from ernie.launch.supervisor import Supervisor
 from ernie.launch.variables import variables_by_rank
 from ernie.launch.worker import Worker
+from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,8 @@ def launch(arguments: Sequence[str]) -> int:
         print(help_text())
         return 0
     options, program = parsed
+    if not hasattr(signal, "SIGHUP"):
+        raise InputError("The launcher needs Linux or macOS. Run the script without it, as one process.")
     gpus = assign_gpus(options, program)
     cluster = plan_cluster(options, len(gpus))
     variables = variables_by_rank(cluster, gpus)

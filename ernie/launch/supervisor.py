@@ -28,6 +28,7 @@ class Supervisor:
         self._events: SimpleQueue[Worker | int] = SimpleQueue()  # exits and signals; safe to fill from a handler
         self._handlers: dict[int, Any] = {}
         self._passed_on_at: dict[int, float] = {}
+        self._user_signals: set[int] = set()  # passed on with no deadline: a program may well go on after one
         self._terminate_at = self._kill_at = math.inf
 
     def __enter__(self) -> "Supervisor":
@@ -66,7 +67,7 @@ class Supervisor:
         return self.failed.status if self.failed else next((worker.status for worker in ended if worker.status), 0)
 
     def _on_exit(self, worker: Worker) -> None:
-        stopped_as_asked = worker.status - 128 in self._passed_on_at
+        stopped_as_asked = worker.status - 128 in {*self._passed_on_at, *self._user_signals}
         if worker.status == 0 or stopped_as_asked or self.failed:
             return
         self.failed = worker
@@ -79,6 +80,7 @@ class Supervisor:
         if number == signal.SIGTSTP:
             self._suspend()
         elif number in (signal.SIGUSR1, signal.SIGUSR2):
+            self._user_signals.add(number)
             for worker in self.workers:
                 worker.send(number)
         else:

@@ -92,27 +92,28 @@ class Optimizer:
             value.clear_gradient(False)
 
     def state(self) -> dict[str, np.ndarray]:
-        """All of the state under our parameter names, on rank 0. Every rank must call it."""
+        """All of the state under our parameter names, on rank 0. Every rank must call it.
+
+        It travels as arrays: AdamW keeps its `beta_pow` tensors on the CPU even in a GPU run.
+        """
         held = self._held_state()
         whole = {}
         for name, key, blank in self._blank_state():
-            tensor = held.get(key, blank)
+            array = held[key].numpy() if key in held else blank
             if name in self._owners:
-                self._world.broadcast(tensor, self._owners[name])
+                array = self._world.broadcast_array(array, self._owners[name])
             if self._world.leads:
-                whole[key] = tensor.numpy()
+                whole[key] = array
         return whole
 
     def restore(self, whole: dict[str, np.ndarray]) -> None:
         """Take what `state` gave, which only rank 0 has. Every rank must call it."""
         mine = {name for _, names, _ in self._groups for name in names}
         held = {}
-        for name, key, tensor in self._blank_state():
-            if self._world.leads:
-                tensor.set_value(whole[key])
-            self._world.broadcast(tensor)
+        for name, key, blank in self._blank_state():
+            array = self._world.broadcast_array(whole[key] if self._world.leads else blank)
             if name in mine:
-                held[key] = tensor
+                held[key] = paddle.to_tensor(array)
         for _, names, adam in self._groups:
             adam.set_state_dict(
                 {self._paddle_key(name, part): held[f"{name}.{part}"] for name in names for part in STATE}
@@ -125,11 +126,11 @@ class Optimizer:
             held |= {f"{name}.{part}": state[self._paddle_key(name, part)] for name in names for part in STATE if state}
         return held
 
-    def _blank_state(self) -> Iterator[tuple[str, str, Tensor]]:
+    def _blank_state(self) -> Iterator[tuple[str, str, np.ndarray]]:
         """Adam's state before its first step, one tensor at a time."""
         for name, value in self.parameters.items():
             for part, start in zip(STATE, (0.0, 0.0, 0.9, 0.999), strict=True):
-                yield name, f"{name}.{part}", paddle.full([1] if start else value.shape, start, "float32")
+                yield name, f"{name}.{part}", np.full([1] if start else value.shape, start, np.float32)
 
     def _paddle_key(self, name: str, part: str) -> str:
         return f"{self.parameters[name].name}_{part}_0"

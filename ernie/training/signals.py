@@ -1,4 +1,4 @@
-"""SIGTERM and Ctrl-C ask for a checkpoint and a stop, rather than ending the process where it stands."""
+"""SIGTERM, SIGUSR1 and Ctrl-C ask for a checkpoint and a stop, rather than ending the process where it stands."""
 
 import signal
 import threading
@@ -6,6 +6,8 @@ import time
 from types import FrameType
 from typing import Any
 
+# Slurm sends SIGUSR1 before a time limit when it is asked to. Windows has no such signal.
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 ECHO_SECONDS = 1.0  # a launcher may pass on a signal that this process got as well
 
 
@@ -27,7 +29,7 @@ class StopRequest:
 
     def __enter__(self) -> "StopRequest":
         if threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+            self._handlers = {number: signal.signal(number, self._note) for number in STOP_SIGNALS}
         return self
 
     def __exit__(self, *exception: object) -> None:

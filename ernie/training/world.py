@@ -14,6 +14,7 @@ import numpy as np
 import paddle
 from paddle import Tensor, distributed
 
+from ernie.runtime.device import launched_ranks
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError
 
@@ -22,6 +23,7 @@ from tokenization.errors import InputError
 class World:
     rank: int = 0
     size: int = 1
+    device: str = "cpu"  # NCCL picks its communicator by a tensor's place, and gloo reads main memory
 
     @property
     def leads(self) -> bool:
@@ -32,19 +34,28 @@ class World:
         if self.size == 1:
             return list(values)
         total = paddle.to_tensor(np.array(values, np.float64))
-        _collective(distributed.all_reduce, total)
+        self._collective([total], lambda: distributed.all_reduce(total))
         return total.numpy().tolist()
 
     def average_gradients(self, parameters: list[Tensor]) -> None:
         if self.size > 1:
             from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
 
-            _collective(fused_allreduce_gradients, parameters, None)
+            gradients = [value.grad for value in parameters]
+            self._collective(gradients, lambda: fused_allreduce_gradients(parameters, None))
 
     def broadcast(self, tensor: Tensor, source: int = 0) -> None:
         if self.size > 1:
             with paddle.no_grad():
-                _collective(distributed.broadcast, tensor, source)
+                self._collective([tensor], lambda: distributed.broadcast(tensor, source))
+
+    def broadcast_array(self, array: np.ndarray, source: int = 0) -> np.ndarray:
+        """The source's array, on every rank. The others give one of the same shape."""
+        if self.size == 1:
+            return array
+        tensor = paddle.to_tensor(array)
+        self.broadcast(tensor, source)
+        return tensor.numpy()
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, on every rank. It travels as JSON; Paddle's own object collectives unpickle."""
@@ -54,7 +65,8 @@ class World:
         sizes = self.sum([len(data) * (rank == self.rank) for rank in range(self.size)])
         padded = data.ljust(int(max(sizes)) // 4 * 4 + 4)
         parts: list[Tensor] = []
-        _collective(distributed.all_gather, parts, paddle.to_tensor(np.frombuffer(padded, np.int32).copy()))
+        own = paddle.to_tensor(np.frombuffer(padded, np.int32).copy())
+        self._collective([own], lambda: distributed.all_gather(parts, own))
         return [json.loads(part.numpy().tobytes()) for part in parts]
 
     def from_leader(self, action: Callable[[], Any]) -> Any:
@@ -72,19 +84,24 @@ class World:
             raise InputError(outcome["error"])
         return outcome["result"]
 
-
-def _collective(call: Callable[..., object], *arguments: object) -> None:
-    try:
-        call(*arguments)
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[0]
-        raise Interrupted(f"Lost touch with another rank ({cause}). Its log tells why.", exit_status=1) from None
+    def _collective(self, tensors: Sequence[Tensor], call: Callable[[], object]) -> None:
+        """Every exchange passes here. Paddle itself would hang, abort or silently scramble such tensors."""
+        for tensor in tensors:
+            if tensor.place.is_gpu_place() != (self.device == "gpu"):
+                raise ValueError(f"A collective on the {self.device} was given a tensor on {tensor.place}.")
+            if not tensor.is_contiguous():
+                raise ValueError("A collective was given a tensor that is not contiguous.")
+        try:
+            call()
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[0]
+            raise Interrupted(f"Lost touch with another rank ({cause}). Its log tells why.", exit_status=1) from None
 
 
 @cache
 def join_world(device: str) -> World:
     """Meet the other ranks that a launcher started: over NCCL on GPUs, else over gloo."""
-    if int(os.environ.get("PADDLE_TRAINERS_NUM", "1")) == 1 or "PADDLE_TRAINER_ENDPOINTS" not in os.environ:
+    if launched_ranks() == 1:
         return World()
     from paddle.distributed import fleet
 
@@ -96,4 +113,4 @@ def join_world(device: str) -> World:
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # as with the banner, nothing that a user can act on
         fleet.init(is_collective=True, strategy=strategy, log_level="ERROR")
-    return World(distributed.get_rank(), distributed.get_world_size())
+    return World(distributed.get_rank(), distributed.get_world_size(), device)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ernie.config import ACTIVATIONS, EncoderConfig
+from ernie.weights.published import PUBLISHED
 from tokenization.errors import InputError, suggest
 
 Json = dict[str, Any]
 
 FORMAT_VERSION = 1
 CONFIG_FILES = ("config.json", "model_config.json", "ernie_config.json")
-RELEASED_CONFIGS = ("base/en", "base/zh", "large/en")
+RELEASED_CONFIGS = tuple(model.config for model in PUBLISHED.values())
 NAMED_CONFIGS = ("tiny", *RELEASED_CONFIGS)
 ROBERTA_TYPES = ("roberta", "xlm-roberta", "camembert")
 MODEL_TYPES = ("ernie_doc", "ernie", "bert", *ROBERTA_TYPES)

@@ -1,10 +1,14 @@
-"""ERNIE-Doc's English vocabulary, derived from RoBERTa's and GPT-2's files on the hub."""
+"""ERNIE-Doc's vocabularies, which its archives lack. The English one can be derived from RoBERTa's and GPT-2's."""
 
+import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from ernie.weights.configuration import named_config
+from ernie.weights.downloads import DownloadError, cached_path, download
 from ernie.weights.hub import fetch_file
+from ernie.weights.published import CHINESE_VOCABULARY, ENGLISH_VOCABULARY, mirrored
 from reader.storage import cache_root
 from tokenization.english import write_english_vocabulary
 
@@ -29,11 +33,28 @@ def derive_english_vocabulary(folder: str | Path) -> None:
 
 def english_vocabulary() -> Path:
     """A vocab.txt with its two companions: the one that set-up derived, else one in the cache."""
-    folder = named_config("base/en").parent
-    if not _has_vocabulary(folder):
-        folder = cache_root() / "vocabularies" / "en"
-        derive_english_vocabulary(folder)
-    return folder / "vocab.txt"
+    derived = cache_root() / "vocabularies" / "en"
+    for folder in (named_config("base/en").parent, derived, cached_path(mirrored(ENGLISH_VOCABULARY[0])).parent):
+        if _has_vocabulary(folder):
+            return folder / "vocab.txt"
+    if os.environ.get("ERNIE_MIRROR"):
+        with suppress(DownloadError):
+            return _download(ENGLISH_VOCABULARY)
+    with suppress(DownloadError):
+        derive_english_vocabulary(derived)
+        return derived / "vocab.txt"
+    return _download(ENGLISH_VOCABULARY)
+
+
+def chinese_vocabulary() -> Path:
+    return _download(CHINESE_VOCABULARY)
+
+
+def _download(urls: list[str]) -> Path:
+    try:
+        return [download(mirrored(url)) for url in urls][-1]
+    except DownloadError as error:
+        raise DownloadError(f"ERNIE-Doc's vocabulary is needed. {error} The flag for it is --vocab_path.") from None
 
 
 def _has_vocabulary(folder: Path) -> bool:

@@ -4,8 +4,9 @@ import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ernie.config import EncoderConfig
+from ernie.config import EncoderConfig, encoder_shapes
 from ernie.weights.configuration import RELEASED_CONFIGS, named_config, read_config
+from ernie.weights.published import PUBLISHED
 from ernie.weights.records import Overrides, Tensors
 from tokenization.errors import InputError
 
@@ -18,18 +19,26 @@ _SHAPE_KEYS = (
 _TAKEN_FROM_TENSORS = ("rel_pos_params_sharing", "position_rows", "padded_length")
 
 
-def released_config(tensors: Tensors, place: object) -> Path:
-    """The configuration of the released ERNIE-Doc model whose word table has this shape."""
-    words = tensors.get("encoder.words.weight")
-    if words is not None and "encoder.position_norm.weight" in tensors:
-        for path in map(named_config, RELEASED_CONFIGS):
-            config = read_config(path)
-            if words.shape == (config.vocab_size, config.hidden_size):
-                return path
-    raise InputError(
-        f"{place}: the weights come without a configuration and are not a released ERNIE-Doc model. "
-        "Put config.json or ernie_config.json beside them, or give --ernie_config_path."
-    )
+def released_config(tensors: Tensors, place: object, file_name: str = "") -> Path:
+    """The configuration of the published model that has this file's name, or else these shapes."""
+    for model in PUBLISHED.values():
+        if any(urls[-1].endswith(f"/{file_name}") for urls in model.addresses):
+            return named_config(model.config)
+    fitting = [path for path in map(named_config, RELEASED_CONFIGS) if _fits(read_config(path), tensors)]
+    if not fitting:
+        raise InputError(
+            f"{place}: the weights come without a configuration and are not a released ERNIE or ERNIE-Doc model. "
+            "Put config.json or ernie_config.json beside them, or give --ernie_config_path."
+        )
+    return fitting[0]
+
+
+def _fits(config: EncoderConfig, tensors: Tensors) -> bool:
+    shapes = {name: tensor.shape for name, tensor in tensors.items() if name.startswith("encoder.")}
+    expected = encoder_shapes(config)
+    if "encoder.position_norm.weight" in shapes.keys() & expected.keys():  # ERNIE-Doc's other shapes vary with flags
+        return shapes.get("encoder.words.weight") == expected["encoder.words.weight"]
+    return shapes == expected
 
 
 def check_given_config(own: EncoderConfig, place: object, overrides: Overrides) -> None:

@@ -1,6 +1,7 @@
 """Fetches just the files that we read from the Hugging Face hub, into the hub client's own cache."""
 
 import logging
+import os
 from pathlib import Path
 
 from ernie.weights.configuration import parse_config, read_json
@@ -17,9 +18,8 @@ _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "adde
 
 def fetch_model(repository: str) -> Path:
     """The folder with a model's configuration, tokenizer and weights. A cached one needs no network."""
-    cached = _cached(repository, "config.json")
-    if cached and _is_complete(cached.parent):
-        return cached.parent
+    if folder := cached_model(repository):
+        return folder
     logger.info("Downloading %s from the Hugging Face hub", repository)
     _probe(repository, "config.json")
     config = _fetch(repository, "config.json")
@@ -35,6 +35,11 @@ def fetch_model(repository: str) -> Path:
                 _fetch(repository, shard.name)
             return weights.parent
     raise DownloadError(f"{repository}: has none of {', '.join(WEIGHT_FILES)}. Choose another model.")
+
+
+def cached_model(repository: str) -> Path | None:
+    config = _cached(repository, "config.json")
+    return config.parent if config and _is_complete(config.parent) else None
 
 
 def fetch_file(repository: str, name: str) -> Path:
@@ -81,8 +86,11 @@ def _probe(repository: str, name: str) -> None:
 
 def _fetch(repository: str, name: str) -> Path | None:
     """The file, or None if the repository does not have it."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    if os.environ.get("HF_ENDPOINT") and "HF_HUB_DISABLE_XET" not in os.environ:
+        constants.HF_HUB_DISABLE_XET = True  # those downloads would bypass the mirror
 
     try:
         return Path(hf_hub_download(repository, name))

@@ -12,7 +12,7 @@ from ernie.weights.archives import is_archive
 from ernie.weights.checks import check_foreign
 from ernie.weights.configuration import Json, config_in, find_config, flatten, read_config, read_json
 from ernie.weights.discovery import find_weights
-from ernie.weights.english import english_vocabulary
+from ernie.weights.english import chinese_vocabulary, english_vocabulary
 from ernie.weights.folder import is_ours, read_model_folder
 from ernie.weights.names import TIED_COPY, Renaming
 from ernie.weights.records import Layout, Overrides, Tensors, Weights
@@ -69,7 +69,7 @@ def _load_foreign(source: str | Path, path: Path, own_folders: list[Path], overr
     raw_config = flatten(read_json(config_path)) if config_path else {}
 
     tensors, renaming = _READERS[layout](path, raw_config)
-    config_path = config_path or fitting.released_config(tensors, source)
+    config_path = config_path or fitting.released_config(tensors, source, path.name)
     config = fitting.fit_to_tensors(read_config(config_path), tensors, source)
     fitting.check_sharing(config, source, overrides)
     _set_aside_unused(tensors, renaming, config)
@@ -79,10 +79,17 @@ def _load_foreign(source: str | Path, path: Path, own_folders: list[Path], overr
     if layout == "paddlenlp" and config.architecture == "ernie":
         paddlenlp.zero_padding_row(tensors, raw_config)
 
-    if tokenizer := vocabularies.tokenizer_in(own_folders, overrides, config):
+    beside = path.with_name(f"{path.stem}_vocab.txt") if path.is_file() else None  # as ERNIE 3.0 is published
+    if beside and beside.is_file():
+        tokenizer: Tokenizer | None = vocabularies.given_tokenizer(beside, overrides, config)
+    else:
+        tokenizer = vocabularies.tokenizer_in(own_folders, overrides, config)
+    if tokenizer:
         vocabularies.check_same_vocabulary(tokenizer, source, overrides)
     else:
         tokenizer = _supplied_tokenizer([*nearby, config_path.parent], overrides, config)
+    if not tokenizer and config.architecture == "ernie_doc" and config.vocab_size == read_config("base/zh").vocab_size:
+        tokenizer = vocabularies.given_tokenizer(chinese_vocabulary(), overrides, config)
     if tokenizer:
         vocabularies.check_size(tokenizer, config, overrides.vocab_path or source, pretrained=True)
         vocabularies.warn_of_lost_capitals(tokenizer, overrides.vocab_path or source)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import partial
 from pathlib import Path
 
 from ernie.weights import hub
@@ -9,39 +10,13 @@ from ernie.weights.archives import ARCHIVE_ENDINGS, is_archive, unpack
 from ernie.weights.configuration import NAMED_CONFIGS
 from ernie.weights.discovery import WEIGHT_ENDINGS, find_weights
 from ernie.weights.downloads import DownloadError, cached_path, download
+from ernie.weights.published import PUBLISHED, mirrored
 from tokenization.errors import InputError, suggest
 
 logger = logging.getLogger(__name__)
 
-_RELEASE = "https://ernie-github.cdn.bcebos.com/model-{0}.tar.gz"
-_PADDLENLP = "https://bj.bcebos.com/paddlenlp/models/transformers/{0}/{1}"
-
-
-def _release(name: str) -> list[str]:
-    return [_RELEASE.format(name)]
-
-
-def _paddlenlp(name: str, *vocabulary: str) -> list[str]:
-    return [_PADDLENLP.format(name, file) for file in (*vocabulary, f"{name}.pdparams")]
-
-
-# Name -> alternative sets of files, each with its weights last.
-PUBLISHED_ADDRESSES = {
-    "ernie-doc-base-en": [
-        _release("ernie-doc-base-en"),
-        _paddlenlp("ernie-doc-base-en", "vocab.txt", "encoder.json", "vocab.bpe"),
-    ],
-    # The Chinese vocabulary cannot be derived, so the address that is said to have it comes first.
-    "ernie-doc-base-zh": [_paddlenlp("ernie-doc-base-zh", "vocab.txt"), _release("ernie-doc-base-zh")],
-    "ernie-doc-large-en": [_release("ernie-doc-large-en")],
-}
-PUBLISHED_ON_HUB = {
-    name: f"nghuyong/{name}"
-    for name in (
-        *("ernie-1.0-base-zh", "ernie-2.0-base-en", "ernie-2.0-large-en"),
-        *(f"ernie-3.0-{size}-zh" for size in ("base", "medium", "mini", "micro", "nano")),
-    )
-}
+PUBLISHED_ADDRESSES = {name: model.addresses for name, model in PUBLISHED.items()}
+PUBLISHED_ON_HUB = {name: model.on_hub for name, model in PUBLISHED.items() if model.on_hub}
 
 
 def locate(source: str | Path) -> Path:
@@ -83,17 +58,23 @@ def _download_model(urls: list[str]) -> Path:
 
 
 def _download_published(name: str) -> Path:
-    cached_first = sorted(PUBLISHED_ADDRESSES[name], key=lambda urls: not cached_path(urls[-1]).is_file())
+    """What is cached comes first, so that a name goes on meaning the weights that a run began with."""
+    copy = PUBLISHED_ON_HUB.get(name)
+    addresses = [list(map(mirrored, urls)) for urls in PUBLISHED_ADDRESSES[name]]
+    cached = [urls for urls in (*addresses, *PUBLISHED_ADDRESSES[name]) if cached_path(urls[-1]).is_file()]
+    if copy and not cached and (folder := hub.cached_model(copy)):
+        return folder
+    attempts = [partial(_download_model, urls) for urls in (*cached[:1], *addresses)]
     failures = []
-    for urls in cached_first:
+    for attempt in [*attempts, partial(hub.fetch_model, copy)] if copy else attempts:
         try:
-            return _download_model(urls)
+            return attempt()
         except InputError as error:
             failures.append(str(error).split(". Check")[0])
             logger.info("%s", failures[-1])
     raise DownloadError(
         f"{name}: none of its addresses works. {'; '.join(failures)}. "
-        "Check your connection, or fetch the weights elsewhere and give their path."
+        "Check your connection, set ERNIE_MIRROR, or fetch the weights elsewhere and give their path."
     )
 
 
@@ -110,9 +91,9 @@ def _fetch_from_hub(source: str | Path) -> Path:
         neighbours = [str(child) for child in path.parent.glob("*")] if path.parent.is_dir() else []
         raise InputError(f"{name}: no such file or folder. Check the path.{suggest(str(path), neighbours)}")
     try:
-        return hub.fetch_model(PUBLISHED_ON_HUB.get(name, name))
+        return hub.fetch_model(name)
     except DownloadError as error:
-        if name in PUBLISHED_ON_HUB or "/" in name:
+        if "/" in name:
             raise
-        choices = [*PUBLISHED_ADDRESSES, *PUBLISHED_ON_HUB, *(child.name for child in Path().iterdir())]
+        choices = [*PUBLISHED, *(child.name for child in Path().iterdir())]
         raise DownloadError(f"{error}{suggest(name, choices)}") from error

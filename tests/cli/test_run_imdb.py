@@ -11,7 +11,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from helpers import CHECKOUT, environment, words
+from helpers import CHECKOUT, FIXTURES, environment, words
 
 
 @pytest.fixture
@@ -54,3 +54,25 @@ def test_the_official_archive_is_converted(run_imdb, tmp_path):
     assert json.loads(result.stdout)["dev"]["documents"] == 6, result.stderr
     rows = [line.split("\t") for line in (tmp_path / "data/imdb/train.txt").read_text().splitlines()[1:]]
     assert sorted(row[1] for row in rows) == list("000111") and all(row[3].startswith('"Well" w') for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_ernie_doc"),
+    [
+        ("ernie-doc-large-en", True),
+        (FIXTURES / "reference/static", True),
+        ("ernie-2.0-base-en", False),
+        (FIXTURES / "huggingface/bert", False),
+    ],
+)
+def test_on_a_gpu_only_ernie_doc_gets_its_recipe(cards, fake_program, tmp_path, model, is_ernie_doc):
+    cards(("NVIDIA A100", "8.0", "550.54.15"))
+    passed_on = f'*run_classifier.py) echo "$@" ;; *gpu_passes.py) ;; *) exec "{sys.executable}" "$@" ;;'
+    for name in ("train.txt", "test.txt"):
+        (tmp_path / name).touch()
+    stand_in = fake_program("stand-in", f'case "$1" in {passed_on} esac')
+    env = environment(ERNIE_PYTHON=str(stand_in), ERNIE_PADDLE="", IMDB_DIR=str(tmp_path), HF_HUB_OFFLINE="1")
+    command = ["bash", CHECKOUT / "scripts/run_imdb.sh", "--model", model]
+    result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "1 GPU(s)" in result.stderr
+    assert ("learning_rate=7e-5" in result.stdout) == ("doc_stride=128" in result.stdout) == is_ernie_doc

@@ -37,20 +37,6 @@ def plain_machine(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def fake_program(monkeypatch, tmp_path):
-    folder = tmp_path / "fake programs"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-
-    def install(name, body):
-        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
-        (folder / name).chmod(0o755)
-        return folder / name
-
-    return install
-
-
-@pytest.fixture
 def four_gpus(fake_program, monkeypatch):
     fake_program("nvidia-smi", 'for n in 0 1 2 3; do echo "GPU $n: Fake (UUID: GPU-$n)"; done')
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")

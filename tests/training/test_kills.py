@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from helpers import CHECKOUT, as_arguments, environment, events, tiny_flags
+from helpers import CHECKOUT, as_arguments, environment, events, python, tiny_flags
 
 KILLS = int(os.environ.get("ERNIE_TEST_KILLS", "2"))
 
@@ -23,6 +23,7 @@ def wait_for_a_new_start(folder, process):
         time.sleep(0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_killed_run_ends_bit_identical(count, reviews, tmp_path):
     flags = tiny_flags("ernie_doc", reviews, tmp_path, epoch=2 + 2 * KILLS, batch_size=4 // count, save_steps=1)
@@ -51,17 +52,25 @@ def test_a_killed_run_ends_bit_identical(count, reviews, tmp_path):
         assert (broken / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
-def test_ctrl_c_saves_first(reviews, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "ernie",
-        "train",
-        *as_arguments(tiny_flags("ernie", reviews, tmp_path, epoch=999, skip_steps=1)),
-    ]
-    process = subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True)
+@pytest.mark.parametrize(
+    ("launcher", "sent"),
+    [([], signal.SIGINT), ([], signal.SIGUSR1), ([CHECKOUT / "lanch.py", "--nproc_per_node", "2"], signal.SIGUSR1)],
+)
+def test_a_signal_to_stop_saves_first(launcher, sent, reviews, tmp_path):
+    flags = as_arguments(tiny_flags("ernie", reviews, tmp_path, epoch=999, skip_steps=1))
+    command = [sys.executable, *launcher, "-m", "ernie", "train", *flags]
+    process = subprocess.Popen(command, env=environment(), cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     next(line for line in process.stderr if line.startswith("step 2/"))
-    process.send_signal(signal.SIGINT)
+    process.send_signal(sent)
     rest = process.communicate(timeout=60)[1]
     [saved] = events(tmp_path / "run", "checkpoint")
-    assert process.returncode == 130 and f"Stopped at step {saved['step']} and saved" in rest
+    assert process.returncode == 128 + sent and rest.endswith("to continue.\n")
+    assert f"Stopped at step {saved['step']} and saved" in rest
+
+
+def test_one_process_needs_no_unix_signals_and_the_launcher_says_that_it_does(reviews, tmp_path):
+    code = "import signal, sys; del signal.SIGHUP, signal.SIGUSR1; from ernie.cli import main; sys.exit(main())"
+    flags = as_arguments(tiny_flags("ernie", reviews, tmp_path, max_steps=1))
+    assert python("-c", code, "train", *flags).returncode == 0
+    refused = python("-c", code, "launch", "-m", "ernie", "train", *flags)
+    assert refused.returncode == 2 and refused.stderr.count("\n") == 1 and "Linux" in refused.stderr

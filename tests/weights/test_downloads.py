@@ -76,6 +76,7 @@ def test_a_published_name_falls_back_and_then_needs_no_network(server, static, p
     files = [static / "vocab.txt", static / "ernie_config.json", paddlenlp / "ernie_doc/model_state.pdparams"]
     server.files = {f"/port/{file.name}": file.read_bytes() for file in files}
     addresses = [[f"{server.url}/gone.tar.gz"], [server.url + path for path in server.files]]
+    monkeypatch.delenv("ERNIE_MIRROR")
     monkeypatch.setitem(sources.PUBLISHED_ADDRESSES, "stand-in", addresses)
     assert load_weights("stand-in").tokenizer.vocab_size == 128
     server.requests.clear()

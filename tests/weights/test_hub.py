@@ -42,9 +42,9 @@ def test_a_model_without_safetensors(hub):
 
 
 def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub):
-    hub.files[FILES + "config.json"] = b'{"model_type": "t5"}'
-    with pytest.raises(InputError, match="'t5' is not supported"):
-        locate("ernie-3.0-nano-zh")
+    hub.files[FILES + "config.json"] = b'{"model_type": "gpt2"}'
+    with pytest.raises(InputError, match="'gpt2' is not supported"):
+        locate("nghuyong/ernie-3.0-nano-zh")
     assert all(path.endswith("config.json") for _, path, _ in hub.requests if path.startswith(FILES))
 
 

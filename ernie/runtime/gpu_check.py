@@ -1,0 +1,73 @@
+"""Proves that a GPU computes what the CPU does. It runs in a child process, since a wrong wheel can abort."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ernie.runtime.startup import start_paddle
+
+SECONDS = 600  # a driver may first have to compile the kernels for its card
+TOLERANCE = 0.02  # of each result's size. Recent cards round products to TF32; a missing kernel leaves zeros or noise
+CHILD = "from ernie.runtime.gpu_check import report; report({!r})"
+
+
+@cache
+def gpu_fault(device: str) -> str | None:
+    """What is wrong with a device such as "gpu:0", or None."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
+    try:
+        child = subprocess.run(
+            [sys.executable, "-c", CHILD.format(device)],
+            env=os.environ | {"PYTHONPATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"a trial step did not finish in {SECONDS} seconds"
+    try:
+        expected, found = json.loads(child.stdout.splitlines()[-1])
+    except (IndexError, ValueError):
+        return f"a trial step failed ({_cause(child.stderr) or f'exit status {child.returncode}'})"
+    for ours, theirs in zip(map(np.array, expected), map(np.array, found), strict=True):
+        if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(ours).max():
+            cause = _cause(child.stderr)
+            return "a trial step gave other values than on the CPU" + (f" ({cause})" if cause else "")
+    return None
+
+
+def report(device: str) -> None:
+    start_paddle()
+    print(json.dumps([trial_step("cpu"), trial_step(device)]))
+
+
+def trial_step(device: str) -> list[list[float]]:
+    """The output and gradients of a small attention layer, which needs cuBLAS, cuDNN and Paddle's own kernels."""
+    import paddle
+    from paddle.nn import functional
+
+    paddle.set_device(device)
+    generator = np.random.default_rng(0)
+    weights = [
+        paddle.to_tensor(generator.standard_normal(shape, np.float32) / 4, stop_gradient=False)
+        for shape in ((8, 16), (16, 16))
+    ]
+    x = functional.layer_norm(functional.embedding(paddle.to_tensor([3, 1, 4, 1, 5]), weights[0]), [16])
+    output = functional.gelu(functional.softmax(paddle.matmul(x @ weights[1], x, transpose_y=True) / 4) @ x)
+    output.square().sum().backward()
+    return [tensor.numpy().ravel().tolist() for tensor in (output, *(weight.grad for weight in weights))]
+
+
+def _cause(errors: str) -> str:
+    """The line of Paddle's long output that tells most."""
+    for pattern in (r"(?:Mismatched|The) GPU [Aa]rchitecture.*", r"\w*Error: .*"):
+        if found := re.findall(pattern, errors):
+            return found[-1].strip()[:300]
+    return ""

@@ -1,0 +1,26 @@
+"""model_family.py FLAGS: prints the family of the model that these training flags choose, such as ernie_doc."""
+
+import logging
+import sys
+from contextlib import suppress
+
+from ernie.blueprint import overrides_in
+from ernie.cli.flags import parse_flags
+from ernie.options import TrainOptions
+from ernie.weights import load_weights, read_config
+from ernie.weights.published import PUBLISHED
+from ernie.weights.sources import local_path
+from tokenization import InputError
+
+if __name__ == "__main__":
+    logging.disable()
+    with suppress(InputError):  # training reports it
+        options = TrainOptions.parse(parse_flags("train", "", TrainOptions, sys.argv[1:]))
+        source = options.weights_source or options.init_pretraining_params
+        if source in PUBLISHED and not local_path(source):
+            config = read_config(PUBLISHED[source].config)
+        elif source:
+            config = load_weights(source, overrides_in(options)).config
+        else:
+            config = read_config(options.ernie_config_path or "")
+        print(config.architecture)
