@@ -17,7 +17,7 @@ CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(
     name="ernie-finetune",
-    version="0.1.0",
+    version="0.2.0",
     description="Fine-tune ERNIE and ERNIE-Doc encoders on whole documents, with PaddlePaddle",
     long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -18,13 +18,13 @@ import numpy as np
 
 from benchmarks.common import CHECKOUT, MINILM, hardware, run_for_json, run_ours, say, train, write_texts
 from benchmarks.peers import peer_python
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import read_description
 from ernie.runtime import cpu_threads, mkl_cpu_type
-from ernie.weights import read_description
 from reader import read_records
 from reader.batches import Batcher
 from reader.corpus import Corpus
-from reader.segments import Reading, Segmenter
+from reader.segments import SegmentConfig, Segmenter
 from reader.storage import cache_root
 from tokenization import InputError
 
@@ -53,7 +53,7 @@ class Contest:
 
         config, tokenizer, settings = read_description(run / "last")
         corpus = Corpus.tokenize(read_records(data), tokenizer)
-        batcher = Batcher(corpus, Segmenter(Reading(**settings["reading"]), tokenizer), False, 1)
+        batcher = Batcher(corpus, Segmenter(SegmentConfig(**settings["reading"]), tokenizer), False, 1)
         batches = [next(batcher.batches(chain)) for n in range(len(corpus)) for chain in batcher.chains([n])[0]]
         segments = [batch.token_ids[0].tolist() for batch in batches]
         self._work = {"segments": segments, "pad_id": tokenizer.pad_id, "steps": len(steps) // (self.repeats + 1)}

@@ -20,13 +20,14 @@ import numpy as np
 
 import ernie
 from benchmarks.common import CHECKOUT, MINILM, train, write_texts
+from ernie.models.loading import load_weights
 from ernie.runtime import start_paddle
-from ernie.weights import load_weights, locate
+from ernie.weights import locate
 from reader import read_records
 from reader.batches import Batcher
 from reader.corpus import Corpus
 from reader.plan import epoch_steps
-from reader.segments import Reading, Segmenter
+from reader.segments import SegmentConfig, Segmenter
 from tokenization import Tokenizer
 
 Result = dict[str, Any]
@@ -62,12 +63,12 @@ def tokenizing(data: Path, folder: Path) -> Result:
 
 def padding(data: Path, folder: Path) -> Result:
     """The share of padding among the positions of an epoch, with the original's windows and 12 reviews a step."""
-    from ernie.encoders.packing import block_sizes
-    from ernie.network import GPU_PADDING
+    from ernie.models.nn.model import GPU_PADDING
+    from ernie.models.nn.packing import block_sizes
 
     tokenizer = minilm_tokenizer()
     corpus = Corpus.tokenize(read_records(data), tokenizer)
-    batcher = Batcher(corpus, Segmenter(Reading(512, 128), tokenizer), True, 12 * 512)
+    batcher = Batcher(corpus, Segmenter(SegmentConfig(512, 128), tokenizer), True, 12 * 512)
     steps = epoch_steps(corpus.lengths, 12, 0, 0)
     batches = [
         np.array([s.width for s in batch]) for step in steps for chain in batcher.chains(step)[0] for batch in chain

@@ -1,7 +1,23 @@
 """Fine-tunes ERNIE and ERNIE-Doc encoders on whole documents. Paddle is imported only when it is needed."""
 
-from ernie.api import check, evaluate, export, load, predict, serve, train
+import tokenization  # noqa: F401 (first, so that its aliases see every module load)
+
+# isort: split
+from ernie import models
+from ernie.api import check, embed, evaluate, export, load, load_tokenizer, predict, serve, train
 from tokenization.errors import InputError
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "check", "evaluate", "export", "load", "predict", "serve", "train"]
+__version__ = "0.2.0"
+__all__ = [
+    "InputError",
+    "check",
+    "embed",
+    "evaluate",
+    "export",
+    "load",
+    "load_tokenizer",
+    "models",
+    "predict",
+    "serve",
+    "train",
+]

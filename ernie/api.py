@@ -3,23 +3,37 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from ernie.checking.options import CheckOptions
-from ernie.checking.report import check_files
+from ernie.analysis.options import CheckOptions
+from ernie.analysis.report import check_files
+from ernie.inference.embedding import check_vectors_output, load_embedder, write_vectors
 from ernie.inference.export.exporter import export_model
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.inference.serving.options import ServeOptions
 from ernie.inference.serving.server import serve_model
 from ernie.inference.writers import check_output, write_answers
-from ernie.logs import show_progress
-from ernie.options import EvalOptions, ExportOptions, LoadOptions, PredictOptions, TrainOptions
+from ernie.models.loading import load_tokenizer_of
+from ernie.options import (
+    EmbedOptions,
+    EvalOptions,
+    ExportOptions,
+    LoadOptions,
+    ModelOptions,
+    PredictOptions,
+    TrainOptions,
+)
 from ernie.runtime import choose_device
-from ernie.tasks import Answer, Example
+from ernie.runtime.logs import show_progress
+from ernie.tasks import Example
+from ernie.tasks.spec import overrides_in
 from ernie.training.preparation import settle
+from tokenization import Tokenizer
 from tokenization.errors import InputError
+
+Item = TypeVar("Item")
 
 
 def check(*files: str | Path, **flags: Any) -> dict[str, Any]:
@@ -46,7 +60,7 @@ def evaluate(**flags: Any) -> dict[str, Any]:
     """The metrics of a `model` on a labelled `input` file."""
     options = EvalOptions.parse(flags)
     predictor, examples = _open(options, labelled=True)
-    task, known = predictor.blueprint.task, list(examples)
+    task, known = predictor.spec.task, list(examples)
     for example in known:  # a wrong label shows before any time is spent
         task.check(example)
     answers = list(_counted(predictor.stream(known, options.batch_size), len(known)))
@@ -67,6 +81,22 @@ def predict(**flags: Any) -> None:
     write_answers(_counted(answers), options.output, ranked=bool(options.top_k))
 
 
+def embed(**flags: Any) -> dict[str, Any]:
+    """Write one vector for every row of `input` to the .npy file `output`."""
+    options = EmbedOptions.parse(flags)
+    output, path = check_vectors_output(options.output), _input_of(options)
+    embedder = load_embedder(options)
+    examples = embedder.predictor.read(path, options.read_options, False, options.max_eval_examples)
+    documents, dimensions = write_vectors(_counted(embedder.stream(examples, options.batch_size)), output)
+    return {"output": str(output), "documents": documents, "dimensions": dimensions}
+
+
+def load_tokenizer(model: str | Path, **flags: Any) -> Tokenizer:
+    """The tokenizer of whatever --model takes."""
+    options = ModelOptions.parse({"model": model, **flags})
+    return load_tokenizer_of(model, overrides_in(options))
+
+
 def export(**flags: Any) -> dict[str, Any]:
     """Write a `model` as a self-contained `output` folder for ONNX Runtime or Paddle Inference, and check it."""
     return export_model(ExportOptions.parse(flags))
@@ -78,14 +108,18 @@ def serve(**flags: Any) -> None:
     serve_model(ServeOptions.parse(flags))
 
 
-def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:
+def _input_of(options: EvalOptions) -> str:
     if not options.input:
         raise InputError("No file was chosen. Give --input.")
     if options.input != "-" and not Path(options.input).exists():
         raise InputError(f"--input {options.input}: no such file. Check the path.")
-    predictor = load_predictor(options)
-    return predictor, predictor.read(options.input, options.read_options, labelled, options.max_eval_examples)
+    return options.input
 
 
-def _counted(answers: Iterator[Answer], total: int | None = None) -> Iterator[Answer]:
+def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:
+    path, predictor = _input_of(options), load_predictor(options)
+    return predictor, predictor.read(path, options.read_options, labelled, options.max_eval_examples)
+
+
+def _counted(answers: Iterator[Item], total: int | None = None) -> Iterator[Item]:
     yield from tqdm(answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty())

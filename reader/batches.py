@@ -96,7 +96,9 @@ class Batcher:
     def vocabulary(self) -> np.ndarray:
         """The sorted ids that batches can hold."""
         tokenizer = self.segmenter.tokenizer
-        return np.union1d(self.corpus.tokens, [tokenizer.cls_id, tokenizer.sep_id, tokenizer.pad_id])
+        return np.union1d(
+            self.corpus.tokens, [tokenizer.cls_id, tokenizer.sep_id, tokenizer.pad_id, *self.segmenter.prefix]
+        )
 
     def ahead(self, chains: list[Chain]) -> Iterator[list[SegmentBatch]]:
         """The chains' batches in order, several at a time, so that a GPU is not waited for after each."""

@@ -12,7 +12,7 @@ from reader.corpus import Corpus
 from reader.labels import LabelSet, infer_labels, read_label_map
 from reader.plan import epoch_steps
 from reader.records import ReadOptions, place, read_records
-from reader.segments import Reading, Segmenter
+from reader.segments import SegmentConfig, Segmenter
 from tokenization import Tokenizer, create_tokenizer
 from tokenization.errors import InputError
 
@@ -69,6 +69,8 @@ class ClassifyReader:
         train_all: bool = False,
         eval_all: bool = False,
         cls_last: bool = True,
+        has_cls: bool = True,
+        text_prefix: str | None = None,
         in_tokens: bool = False,
         random_seed: int = 0,
         read_options: ReadOptions | None = None,
@@ -79,7 +81,9 @@ class ClassifyReader:
             tokenizer = create_tokenizer(tokenizer, vocab_path, do_lower_case, is_zh)
         self.tokenizer = tokenizer
         self.labels = LabelSet(read_label_map(label_map_config)) if label_map_config else None
-        reading = Reading(max_seq_len, doc_stride, max_segments, repeat_input, cls_last, eval_all)
+        reading = SegmentConfig(
+            max_seq_len, doc_stride, max_segments, repeat_input, cls_last and has_cls, eval_all, 0, has_cls, text_prefix
+        )
         self._segmenter = Segmenter(reading, tokenizer)
         self._train_all = train_all
         self._in_tokens = in_tokens

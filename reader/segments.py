@@ -1,6 +1,7 @@
 """How a document is cut into segments, and how a segment is laid out for an encoder."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class Window(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class SegmentConfig:
     """How a model reads a document. A saved model keeps it."""
 
     max_seq_len: int = 512  # special tokens included
@@ -30,6 +31,8 @@ class Reading:
     cls_last: bool = False  # `tokens [SEP] [CLS]`, as ERNIE-Doc classifies; else `[CLS] tokens [SEP]`
     eval_all: bool = False  # the first of two readings also counts in the answer
     overlap: int = 0  # tokens that neighbours share when there is no stride; at most half a segment
+    has_cls: bool = True  # without one, as for T5: `tokens [SEP]`, and one [SEP] between a pair's texts
+    text_prefix: str | None = None  # stands before the text of every segment
 
     def __post_init__(self) -> None:
         for name, least in (("max_seq_len", 1), ("doc_stride", 1), ("max_segments", 1), ("overlap", 0)):
@@ -42,20 +45,29 @@ class Reading:
 
 @dataclass(frozen=True)
 class Segmenter:
-    reading: Reading
+    reading: SegmentConfig
     tokenizer: Tokenizer
 
     def __post_init__(self) -> None:
-        least = self._special_tokens(pair=True) + 2
-        if self.reading.max_seq_len < least:
+        if self.room(pair=True) < 2:
             raise InputError(
                 f"--max_seq_len {self.reading.max_seq_len} leaves no room for text beside the special "
-                f"tokens. Use at least {least}."
+                f"tokens{' and --text_prefix' * bool(self.reading.text_prefix)}. "
+                f"Use at least {self._special_tokens(pair=True) + 2}."
             )
+
+    @cached_property
+    def prefix(self) -> np.ndarray:
+        text = (self.reading.text_prefix or "").strip()
+        return self.tokenizer.encode(text, offsets=False).ids if text else np.zeros(0, np.int32)
+
+    def room(self, pair: bool = False) -> int:
+        """The tokens of text that a segment holds."""
+        return self.reading.max_seq_len - self._special_tokens(pair)
 
     def windows(self, length: int, length_b: int = 0) -> list[Window]:
         """The segments of a document, in order. Even one without tokens has a segment, and so an answer."""
-        room = self.reading.max_seq_len - self._special_tokens(pair=length_b > 0)
+        room = self.room(pair=length_b > 0)
         if not length_b:
             return [Window(*span) for span in self._spans(length, room)]
 
@@ -90,8 +102,8 @@ class Segmenter:
 
     def columns(self, window: Window) -> tuple[int, int]:
         """Where the tokens of each text start in a segment's row."""
-        first = 0 if self.reading.cls_last else 1
-        return first, first + window.stop - window.start + self.tokenizer.pair_separators
+        first = (self.reading.has_cls and not self.reading.cls_last) + len(self.prefix)
+        return first, first + window.stop - window.start + self._separators
 
     def lay_out(
         self,
@@ -103,16 +115,22 @@ class Segmenter:
         """Write a segment into one row [width] of a batch. Padding goes last, but before a last [CLS]."""
         first, second = self.columns(window)
         stop = first + window.stop - window.start
-        end = first + self.width(window) - 1  # just past the last [SEP]
+        end = self.width(window) - self.reading.cls_last  # just past the last [SEP]
+        token_ids[first - len(self.prefix) : first] = self.prefix
         token_ids[first:stop] = texts[0][window.start : window.stop]
         token_ids[stop:end] = self.tokenizer.sep_id
-        token_ids[-1 if self.reading.cls_last else 0] = self.tokenizer.cls_id
+        if self.reading.has_cls:
+            token_ids[-1 if self.reading.cls_last else 0] = self.tokenizer.cls_id
         if window.stop_b:
             token_ids[second : end - 1] = texts[1][window.start_b : window.stop_b]
             type_ids[second:end] = 1
 
+    @property
+    def _separators(self) -> int:
+        return self.tokenizer.pair_separators if self.reading.has_cls else 1
+
     def _special_tokens(self, pair: bool) -> int:
-        return 2 + (self.tokenizer.pair_separators if pair else 0)
+        return self.reading.has_cls + len(self.prefix) + 1 + pair * self._separators
 
     def _spans(self, length: int, room: int) -> list[tuple[int, int]]:
         limit = self.reading.max_segments

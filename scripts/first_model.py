@@ -2,7 +2,7 @@
 
 import sys
 
-from ernie.logs import show_progress
+from ernie.runtime.logs import show_progress
 from ernie.weights import DownloadError, locate
 
 if __name__ == "__main__":

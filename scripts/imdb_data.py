@@ -7,7 +7,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from ernie.logs import show_progress
+from ernie.runtime.logs import show_progress
 from ernie.weights import DownloadError, download
 from reader.storage import atomic_file
 from tokenization import InputError

@@ -4,10 +4,10 @@ import logging
 import sys
 from contextlib import suppress
 
-from ernie.blueprint import overrides_in
 from ernie.cli.flags import parse_flags
+from ernie.models.loading import load_weights, read_config
 from ernie.options import TrainOptions
-from ernie.weights import load_weights, read_config
+from ernie.tasks.spec import overrides_in
 from ernie.weights.published import PUBLISHED
 from ernie.weights.sources import local_path
 from tokenization import InputError

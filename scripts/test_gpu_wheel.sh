@@ -6,5 +6,5 @@ unset ERNIE_PYTHON
 ERNIE_VENV=$ROOT/.venv-gpu ERNIE_PADDLE=gpu set_up test
 cd "$ROOT"
 export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
-"$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/encoders tests/training \
+"$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/models tests/training \
   --ignore tests/training/test_memory.py "$@" # it is slow, and asks nothing new of Paddle

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from helpers import write_reviews
 
-from ernie.logs import PACKAGES
+from ernie.runtime.logs import PACKAGES
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ernie.weights import DownloadError, load_weights, read_tensors
+from ernie.models.loading import load_weights
+from ernie.weights import DownloadError, read_tensors
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 FIXTURES = CHECKOUT / "tests" / "fixtures"

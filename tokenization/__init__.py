@@ -1,5 +1,6 @@
 """Text -> token ids and character offsets. Needs no Paddle."""
 
+from tokenization import aliases
 from tokenization.base import Encoding, Tokenizer
 from tokenization.bpe import BPETokenizer
 from tokenization.characters import CharTokenizer
@@ -24,3 +25,5 @@ __all__ = [
     "load_tokenizer",
     "write_english_vocabulary",
 ]
+
+aliases.install()

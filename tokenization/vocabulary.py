@@ -106,13 +106,15 @@ def misfit_error(name: str, fitting_name: str, source: VocabularySource) -> Inpu
 
 
 def find_special_ids(vocab: Mapping[str, int], place: str, declared: Mapping[str, str]) -> dict[str, int]:
-    """Role ("cls", ...) -> id, by the declared name or else the usual ones. Only "mask" may be absent."""
+    """Role ("cls", ...) -> id, by the declared name or else the usual ones. "mask" may be absent."""
     ids = {}
     for role, usual_names in SPECIAL_TOKEN_NAMES.items():
         names = (declared[role],) if role in declared else usual_names
         present = [name for name in names if name in vocab]
         if present:
             ids[role] = vocab[present[0]]
+        elif role == "cls" and "</s>" in vocab:  # T5, whose segments have none
+            ids[role] = vocab["</s>"]
         elif role != "mask":
             raise InputError(
                 f"{place}: there is no {' or '.join(names)} token. "

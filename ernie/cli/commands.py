@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import ernie
 from ernie import launch
-from ernie.checking.options import CheckOptions
-from ernie.checking.printing import format_report
+from ernie.analysis.options import CheckOptions
+from ernie.analysis.printing import format_report
 from ernie.cli.flags import parse_flags
 from ernie.inference.serving.options import ServeOptions
-from ernie.logs import show_progress
-from ernie.options import EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
+from ernie.options import EmbedOptions, EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
+from ernie.runtime.logs import show_progress
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest
 
@@ -38,6 +38,7 @@ COMMANDS = {
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
+    "embed": Command("Write one vector for each whole document.", EmbedOptions, ernie.embed),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
     "serve": Command("Answer HTTP requests with a model.", ServeOptions, ernie.serve),
 }

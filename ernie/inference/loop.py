@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ernie.blueprint import Blueprint
-from ernie.tasks.base import Answer, Document, Scored
-from ernie.workload import Workload
+from ernie.tasks.base import Document, Output, Prediction
+from ernie.tasks.collator import Collator
+from ernie.tasks.spec import ModelSpec
 from reader.batches import Chain, SegmentBatch
 from tokenization.errors import InputError
 
@@ -27,7 +27,7 @@ class Engine(Protocol):
     def run(self, prepared: Any, memory: Any) -> tuple[dict[str, Any], Any]:
         """The head's outputs, which may still be on the device, and the memory to pass with the next batch."""
 
-    def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
+    def run_all(self, jobs: Sequence[Callable[[], list[Output]]]) -> list[list[Output]]:
         """Carry out at most `workers` jobs."""
 
 
@@ -35,28 +35,28 @@ class NotFinite(InputError):
     """The model's outputs are NaN or infinite."""
 
 
-def answer(blueprint: Blueprint, engine: Engine, documents: Sequence[Document], explain: bool = False) -> list[Answer]:
+def answer(spec: ModelSpec, engine: Engine, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
     """With `explain`, the documents need their offsets."""
-    task = blueprint.task
+    task = spec.task
     seeds = [(zlib.crc32(document.tokens[0].tobytes()),) for document in documents]  # so an answer never varies
-    workload = Workload(blueprint, documents, seeds, False, engine.max_tokens, blueprint.reading.eval_all)
-    jobs = [partial(_read, engine, workload, chains) for chains in workload.shares(engine.workers)]
-    found: list[list[Scored]] = [[] for _ in documents]
+    collator = Collator(spec, documents, seeds, False, engine.max_tokens, spec.reading.eval_all)
+    jobs = [partial(_read, engine, collator, chains) for chains in collator.shares(engine.workers)]
+    found: list[list[Output]] = [[] for _ in documents]
     for scored in sorted(chain.from_iterable(engine.run_all(jobs)), key=lambda scored: scored.segment[:2]):
-        found[workload.origins[scored.segment.document][0]].append(scored)
+        found[collator.origins[scored.segment.document][0]].append(scored)
 
     answers = []
-    for document, passages, segments in zip(documents, workload.by_document, found, strict=True):
-        answers.append({"id": document.example.id, **task.decode(document, passages, segments)})
+    for document, inputs, segments in zip(documents, collator.by_document, found, strict=True):
+        answers.append({"id": document.example.id, **task.decode(document, inputs, segments)})
         if explain:
             parts = [task.locate(document, scored) | task.explain(answers[-1], scored) for scored in segments]
             answers[-1]["segments"] = parts
     return answers
 
 
-def _read(engine: Engine, workload: Workload, chains: list[Chain]) -> list[Scored]:
+def _read(engine: Engine, collator: Collator, chains: list[Chain]) -> list[Output]:
     scored, memory = [], None
-    for batches in workload.ahead(chains):
+    for batches in collator.ahead(chains):
         results = []
         for prepared in [engine.prepare(batch) for batch in batches]:
             result, memory = engine.run(prepared, memory)
@@ -69,8 +69,8 @@ def _read(engine: Engine, workload: Workload, chains: list[Chain]) -> list[Score
                     "model, or train with a lower --learning_rate."
                 )
             scored += [
-                Scored(
-                    workload.origins[segment.document][1], segment, {key: rows[row] for key, rows in outputs.items()}
+                Output(
+                    collator.origins[segment.document][1], segment, {key: rows[row] for key, rows in outputs.items()}
                 )
                 for row, segment in enumerate(batch.segments)
                 if segment.weight

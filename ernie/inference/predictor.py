@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ernie.blueprint import Blueprint, draw_up, overrides_in, tokenizer_of, trained_task
 from ernie.inference.export.engines import find_export, open_export
 from ernie.inference.loop import Engine, answer
+from ernie.models.loading import load_weights
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device
-from ernie.tasks import Answer, Example
+from ernie.tasks import Example, Prediction
 from ernie.tasks.base import documents_of
-from ernie.weights import load_weights
+from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of, trained_task
+from ernie.weights.tensor_files import Tensors
 from reader.corpus import Corpus, chunks
 from reader.records import ReadOptions
 from tokenization.errors import InputError
@@ -24,21 +25,21 @@ CHUNK_CHARACTERS = 1 << 17  # enough documents to fill batches; memory does not 
 
 @dataclass(frozen=True)
 class Predictor:
-    blueprint: Blueprint
+    spec: ModelSpec[Any]
     engine: Engine
 
     def predict(
         self, texts: Iterable[Any], batch_size: int | None = None, explain: bool = False, top_k: int | None = None
-    ) -> list[Answer]:
+    ) -> list[Prediction]:
         """One answer for each text, or pair of texts, in order. Its `id` is its position."""
         if isinstance(texts, str | Mapping) or hasattr(texts, "columns"):  # iterating would not give texts
             raise InputError(f"predict takes a list of texts, not a {type(texts).__name__}. Use predict([text]).")
-        examples = [self.blueprint.task.example_of(item, index) for index, item in enumerate(texts)]
+        examples = [self.spec.task.example_of(item, index) for index, item in enumerate(texts)]
         return list(self.stream(examples, batch_size, explain, top_k))
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
-        return self.blueprint.task.read(path, replace(options, preferred=self.blueprint.columns), labelled, limit)
+        return self.spec.task.read(path, replace(options, preferred=self.spec.columns), labelled, limit)
 
     def stream(
         self,
@@ -46,20 +47,20 @@ class Predictor:
         batch_size: int | None = None,
         explain: bool = False,
         top_k: int | None = None,
-    ) -> Iterator[Answer]:
-        blueprint, task = self.blueprint, self.blueprint.task
+    ) -> Iterator[Prediction]:
+        spec, task = self.spec, self.spec.task
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k is {top_k}. It must be at least 1.")
         unread = total = 0
         for chunk in chunks(examples, CHUNK_CHARACTERS, batch_size):
             for example in chunk:
                 task.check(example)
-            corpus = Corpus.tokenize(chunk, blueprint.tokenizer, offsets=explain or task.needs_offsets)
-            unread, total = unread + blueprint.segmenter.unread(corpus), total + len(corpus.tokens)
-            for found in answer(blueprint, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain):
+            corpus = Corpus.tokenize(chunk, spec.tokenizer, offsets=explain or task.needs_offsets)
+            unread, total = unread + spec.segmenter.unread(corpus), total + len(corpus.tokens)
+            for found in answer(spec, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain):
                 yield _likeliest(found, top_k, task.name) if top_k else found
         if unread:
-            log.warning("%s", blueprint.segmenter.describe_unread(unread, total))
+            log.warning("%s", spec.segmenter.describe_unread(unread, total))
 
 
 def load_predictor(options: LoadOptions) -> Predictor:
@@ -67,22 +68,27 @@ def load_predictor(options: LoadOptions) -> Predictor:
         raise InputError("No model was chosen. Give --model, such as output/imdb/best.")
     if export := find_export(options.model):
         return Predictor(*open_export(export, options))
-    choose_device(options.device, options.use_cuda)
-    from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
-    from ernie.network import Network
-
     weights = load_weights(options.model, overrides_in(options))
     task = trained_task(weights)
     if task is None:
         raise InputError(f"{options.model}: these weights have no trained head. Fine-tune them with `ernie train`.")
     if not task.fine_tuned:
         log.warning("%s is pretrained but not fine-tuned, so all that it does is fill in [MASK].", options.model)
-    network = Network(draw_up(weights, tokenizer_of(weights, options.model), task, options))
-    network.load_trained(weights.tensors, options.model)
-    return Predictor(network.blueprint, PaddleEngine(network, options.max_batch_tokens))
+    spec = resolve(weights, tokenizer_of(weights, options.model), task, options)
+    return Predictor(spec, open_engine(spec, weights.tensors, options))
 
 
-def _likeliest(found: Answer, count: int, task: str) -> Answer:
+def open_engine(spec: ModelSpec, tensors: Tensors, options: LoadOptions) -> Engine:
+    choose_device(options.device, options.use_cuda)
+    from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
+    from ernie.models.nn.model import Model
+
+    model = Model(spec)
+    model.load_trained(tensors, options.model)
+    return PaddleEngine(model, options.max_batch_tokens)
+
+
+def _likeliest(found: Prediction, count: int, task: str) -> Prediction:
     if not isinstance(found.get("probabilities"), dict):
         raise InputError(f"--top_k: a {task} model gives no probabilities for labels. Leave it out.")
     return found | {"probabilities": dict(sorted(found["probabilities"].items(), key=lambda pair: -pair[1])[:count])}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from ernie.tasks import Answer
+from ernie.tasks import Prediction
 from reader.storage import atomic_file, check_writable
 from tokenization.errors import InputError
 
@@ -31,7 +31,7 @@ def check_output(output: str) -> None:
     check_writable(path.parent, "--output")
 
 
-def write_answers(answers: Iterable[Answer], output: str, ranked: bool = False) -> None:
+def write_answers(answers: Iterable[Prediction], output: str, ranked: bool = False) -> None:
     """`ranked`: each answer has its own few labels, so a table's columns go by rank and not by label."""
     if output == "-":
         _write_lines(answers, sys.stdout)
@@ -48,12 +48,12 @@ def write_answers(answers: Iterable[Answer], output: str, ranked: bool = False) 
             _write_lines(answers, file)
 
 
-def _write_lines(answers: Iterable[Answer], file: TextIO) -> None:
+def _write_lines(answers: Iterable[Prediction], file: TextIO) -> None:
     for answer in answers:
         file.write(json.dumps(answer, ensure_ascii=False) + "\n")
 
 
-def _write_table(answers: Iterable[Answer], file: TextIO, delimiter: str) -> None:
+def _write_table(answers: Iterable[Prediction], file: TextIO, delimiter: str) -> None:
     writer, guarded = csv.writer(file, delimiter=delimiter), 0
     for number, answer in enumerate(answers):
         row = _flat(answer)
@@ -65,16 +65,16 @@ def _write_table(answers: Iterable[Answer], file: TextIO, delimiter: str) -> Non
         log.warning("%d cell(s) got a leading ' so that no spreadsheet runs them. A .jsonl output is exact.", guarded)
 
 
-def _by_rank(answer: Answer) -> Answer:
+def _by_rank(answer: Prediction) -> Prediction:
     row = {key: value for key, value in answer.items() if key != "probabilities"}
     for rank, (label, probability) in enumerate(answer["probabilities"].items(), 1):
         row |= {f"label_{rank}": label, f"probability_{rank}": probability}
     return row
 
 
-def _flat(answer: Answer) -> Answer:
+def _flat(answer: Prediction) -> Prediction:
     """{"probabilities": {"pos": 0.9}} -> {"probabilities.pos": 0.9}"""
-    row: Answer = {}
+    row: Prediction = {}
     for key, value in answer.items():
         row |= {f"{key}.{name}": part for name, part in value.items()} if isinstance(value, dict) else {key: value}
     return row

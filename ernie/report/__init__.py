@@ -1,4 +1,4 @@
-"""A run's events and verdicts as one self-contained HTML page. Needs no Paddle, and names no task."""
+"""A run's events and results as one self-contained HTML page. Needs no Paddle, and names no task."""
 
 from ernie.report.history import History, read_history
 from ernie.report.page import Report, write_report

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ernie.tasks.base import Verdict
+from ernie.tasks.base import Result
 
 MATRIX_CLASSES = 20
 COLLAPSED_SHARE = 0.98
@@ -25,10 +25,10 @@ class Matrix(NamedTuple):
 
 
 class Confusions:
-    def __init__(self, classes: Sequence[str], verdicts: Sequence[Verdict]) -> None:
-        self._pairs = Counter((verdict.expected, verdict.found) for verdict in verdicts)
-        self._expected = Counter(verdict.expected for verdict in verdicts)
-        self._found = Counter(verdict.found for verdict in verdicts)
+    def __init__(self, classes: Sequence[str], results: Sequence[Result]) -> None:
+        self._pairs = Counter((result.expected, result.found) for result in results)
+        self._expected = Counter(result.expected for result in results)
+        self._found = Counter(result.found for result in results)
         self._labels = [label for label in classes if label in self._expected or label in self._found]
 
     def scores(self) -> list[ClassScore]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ernie.tasks.base import Answer
+from ernie.tasks.base import Prediction
 
 MAX_CHARACTERS = 1600
 MAX_PIECES = 8
@@ -32,7 +32,7 @@ class Excerpt(NamedTuple):
         return sum(piece.end - piece.start for piece in self.pieces)
 
 
-def excerpt_of(text: str, segments: Sequence[Answer], suffix: str = "") -> Excerpt:
+def excerpt_of(text: str, segments: Sequence[Prediction], suffix: str = "") -> Excerpt:
     """`suffix` is "_b" for a pair's second text."""
     pieces = _pieces(text, segments, suffix)
     places = (np.arange(STRIP_CELLS) + 0.5) * len(text) / STRIP_CELLS
@@ -40,7 +40,7 @@ def excerpt_of(text: str, segments: Sequence[Answer], suffix: str = "") -> Excer
     return Excerpt(text, _shortened(pieces) if len(text) > MAX_CHARACTERS else pieces, [pieces[at] for at in sampled])
 
 
-def _pieces(text: str, segments: Sequence[Answer], suffix: str) -> list[Piece]:
+def _pieces(text: str, segments: Sequence[Prediction], suffix: str) -> list[Piece]:
     """A range that was read several times has its highest score; where ranges overlap, their mean counts."""
     ranges: dict[tuple[int, int], list[float]] = {}
     for segment in segments:

@@ -1,4 +1,4 @@
-"""How a model fared on one set of documents, from its task's verdicts."""
+"""How a model fared on one set of documents, from its task's results."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from ernie.report.classes import Confusions
 from ernie.report.excerpts import Excerpt, excerpt_of
 from ernie.report.intervals import Estimate, estimate
-from ernie.tasks.base import Answer, Example, Task, Verdict
+from ernie.tasks.base import Example, Prediction, Result, Task
 
 MISTAKES = 10
 BANDS = 5
@@ -34,7 +34,7 @@ class Band(NamedTuple):
 class Mistake(NamedTuple):
     id: str | int
     tokens: int
-    verdict: Verdict
+    result: Result
     excerpts: list[Excerpt]  # one for each text
 
 
@@ -45,16 +45,16 @@ class Split:
     metrics: dict[str, Any]
     examples: Sequence[Example]
     lengths: np.ndarray  # [documents], in tokens
-    verdicts: Sequence[Verdict]  # empty if the documents have no labels
-    explain: Callable[[list[Example]], Iterable[Answer]]  # answers again, with `segments`
+    results: Sequence[Result]  # empty if the documents have no labels
+    explain: Callable[[list[Example]], Iterable[Prediction]]  # answers again, with `segments`
 
     @cached_property
     def scores(self) -> np.ndarray:
-        return np.array([verdict.score for verdict in self.verdicts], np.float64)
+        return np.array([result.score for result in self.results], np.float64)
 
     @cached_property
     def confusions(self) -> Confusions | None:
-        return Confusions(self.task.classes, self.verdicts) if self.task.classes and self.verdicts else None
+        return Confusions(self.task.classes, self.results) if self.task.classes and self.results else None
 
     @property
     def warning(self) -> str | None:
@@ -62,8 +62,8 @@ class Split:
         return f"The {self.name} predictions have collapsed to one class: {collapse}" if collapse else None
 
     def headlines(self) -> list[Headline]:
-        """The main metric first. The interval is that of the mean verdict, which need not be one of the metrics."""
-        if not self.verdicts:
+        """The main metric first. The interval is that of the mean result, which need not be one of the metrics."""
+        if not self.results:
             return []
         score, score_name = estimate(self.scores), self.task.score_name
         headlines = {name: Headline(name, value) for name, value in self.metrics.items() if name != "documents"}
@@ -85,9 +85,9 @@ class Split:
     @cached_property
     def wrong(self) -> list[int]:
         """The documents that are not wholly right; first those that are both furthest off and most confident."""
-        verdicts = self.verdicts
+        results = self.results
         wrong = np.flatnonzero(self.scores < 1).tolist()
-        return sorted(wrong, key=lambda at: (verdicts[at].confidence * (verdicts[at].score - 1), verdicts[at].score))
+        return sorted(wrong, key=lambda at: (results[at].confidence * (results[at].score - 1), results[at].score))
 
     def mistakes(self) -> list[Mistake]:
         chosen = self.wrong[:MISTAKES]
@@ -96,5 +96,5 @@ class Split:
             example = self.examples[index]
             texts = {"": example.text, "_b": example.text_b}
             excerpts = [excerpt_of(text, answer["segments"], suffix) for suffix, text in texts.items() if text]
-            mistakes.append(Mistake(example.id, int(self.lengths[index]), self.verdicts[index], excerpts))
+            mistakes.append(Mistake(example.id, int(self.lengths[index]), self.results[index], excerpts))
         return mistakes

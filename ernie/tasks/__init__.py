@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ernie.tasks.base import Answer, Example, Task
+from ernie.tasks.base import Example, Prediction, Task
 from ernie.tasks.classification import Classification
 from ernie.tasks.intent_slot import IntentSlot
 from ernie.tasks.multi_label import MultiLabel
@@ -43,4 +43,4 @@ def task_from(settings: dict[str, Any]) -> Task:
     return task_named(settings["name"])(**{name: value for name, value in settings.items() if name != "name"})
 
 
-__all__ = ["DEFAULT_TASK", "TASKS", "Answer", "Example", "Task", "task_from", "task_named"]
+__all__ = ["DEFAULT_TASK", "TASKS", "Example", "Prediction", "Task", "task_from", "task_named"]

@@ -1,6 +1,6 @@
 """A task's NumPy half: its examples, targets, answers and metrics. The loops know tasks only through this.
 
-file --read--> Example --tokenize--> Document --passages--> Passage --segments, head--> Scored --decode--> Answer
+file --read--> Example --tokenize--> Document --segments, encoder, head--> Output --decode--> Prediction
 """
 
 from __future__ import annotations
@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.weights import Weights
 from reader.batches import Segment, SegmentBatch
 from reader.corpus import Corpus
 from reader.records import ReadOptions, place, read_records
@@ -24,7 +24,7 @@ from tokenization.errors import InputError
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
 
-Answer = dict[str, Any]  # plain JSON values
+Prediction = dict[str, Any]  # plain JSON values
 
 
 class Example(NamedTuple):
@@ -40,21 +40,15 @@ class Document(NamedTuple):
     example: Example  # in training its texts may be emptied, unless the task `needs_offsets`
     tokens: tuple[np.ndarray, np.ndarray]  # of both texts
     offsets: tuple[np.ndarray, np.ndarray] | None  # [tokens, 2] each, character ranges
+    target: Any = None  # the label, in the form that `batch_targets` takes
+    weight: float = 1.0  # of its loss
 
 
 def documents_of(examples: Sequence[Example], corpus: Corpus, indices: Iterable[int]) -> list[Document]:
     return [Document(examples[index], corpus.texts(index), corpus.text_offsets(index)) for index in indices]
 
 
-class Passage(NamedTuple):
-    """What the encoder reads as one run of segments. For most tasks, a document is one passage."""
-
-    tokens: tuple[np.ndarray, np.ndarray]
-    target: Any = None
-    weight: float = 1.0  # of its loss; a document's passages should sum to about 1
-
-
-class Occasion(NamedTuple):
+class Context(NamedTuple):
     """Why a document is being read."""
 
     training: bool
@@ -62,15 +56,15 @@ class Occasion(NamedTuple):
     seed: tuple[int, ...]  # differs with the document and, in training, the step; never with the rank
 
 
-class Scored(NamedTuple):
+class Output(NamedTuple):
     """What the head gave for one segment."""
 
-    passage: int  # among the document's
+    part: int  # which of the document's inputs
     segment: Segment
     outputs: dict[str, np.ndarray]
 
 
-class Verdict(NamedTuple):
+class Result(NamedTuple):
     """How one answer fared, for the report."""
 
     expected: str
@@ -80,14 +74,10 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task(ABC):
-    """A task's fields are what a saved model stores of it, so they are plain JSON values."""
+class Readout(ABC):
+    """What prediction needs of a task. Its fields are what a saved model stores, so they are plain JSON values."""
 
     name: ClassVar[str]
-    main_metric: ClassVar[str]  # it chooses the best model; higher is better, except for "loss"
-    score_name: ClassVar[str] = "accuracy"  # what the mean of the verdicts' scores is
-    flags: ClassVar[tuple[str, ...]] = ()  # those of TaskOptions that have an effect on it
-    tuned_fields: ClassVar[tuple[str, ...]] = ()  # those that `tuned` changes as a run goes on
     needs_offsets: ClassVar[bool] = False
     per_token: ClassVar[bool] = False  # it labels spans or tokens: [CLS] comes first, and segments overlap
     head_input_names: ClassVar[tuple[str, ...]] = ()  # the keys of `head_inputs`
@@ -97,28 +87,6 @@ class Task(ABC):
     def labels_one_text(self) -> bool:
         """Whether one answer stands for a whole single text. Such a task learns best from short segments."""
         return False
-
-    # Making one
-
-    @classmethod
-    def of_foreign_head(cls, weights: Weights) -> Task | None:
-        """The task of weights that another program trained, if they have this task's head."""
-        return None
-
-    @classmethod
-    @abstractmethod
-    def for_training(
-        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
-    ) -> tuple[Task, bool]:
-        """The task that this data poses, and whether the head that was `trained` for another fits it."""
-
-    def checked_against(self, options: TrainOptions) -> Task:
-        """This task for scoring without training. Refuses flags that contradict it."""
-        return self
-
-    def tuned(self, examples: Sequence[Example], answers: list[Answer]) -> tuple[Task, list[Answer]]:
-        """This task with its thresholds fitted to the dev set, and the answers under those."""
-        return self, answers
 
     def settings(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
@@ -150,6 +118,73 @@ class Task(ABC):
     def check(self, example: Example) -> None:
         """Refuse an input that this model cannot answer, or a label that it cannot have."""
 
+    # Segments
+
+    def inputs(self, document: Document, context: Context) -> list[Document]:
+        """What the encoder reads of a document: itself, for most tasks. Their weights should sum to about 1."""
+        return [document._replace(target=self.target(document)) if context.training else document]
+
+    def target(self, document: Document) -> Any:
+        """A label in the form that `batch_targets` takes."""
+        return document.example.label
+
+    def head_inputs(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        """[B, W] arrays of token ids or -1, which the head finds in `packed.extra`, in prediction too."""
+        return {}
+
+    # Output
+
+    @abstractmethod
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
+        """One document's answer, from its segments in order."""
+
+    def locate(self, document: Document, scored: Output) -> Prediction:
+        """A segment's characters: `start` to `end` of the text, and `start_b` to `end_b` of a second one."""
+        assert document.offsets is not None
+        window, ranges = scored.segment.window, {"start": 0, "end": 0}
+        for suffix, offsets, span in zip(("", "_b"), document.offsets, (window[:2], window[2:]), strict=True):
+            if len(own := offsets[slice(*span)]):
+                ranges |= {f"start{suffix}": int(own[0, 0]), f"end{suffix}": int(own[-1, 1])}
+        return ranges
+
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+        """One segment's part in the answer. Its `score`, from 0 to 1, shades it in the report."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Task(Readout):
+    """A readout that can be trained and scored."""
+
+    main_metric: ClassVar[str]  # it chooses the best model; higher is better, except for "loss"
+    score_name: ClassVar[str] = "accuracy"  # what the mean of the results' scores is
+    flags: ClassVar[tuple[str, ...]] = ()  # those of TaskOptions that have an effect on it
+    tuned_fields: ClassVar[tuple[str, ...]] = ()  # those that `tuned` changes as a run goes on
+
+    # Making one
+
+    @classmethod
+    def of_foreign_head(cls, weights: Weights) -> Task | None:
+        """The task of weights that another program trained, if they have this task's head."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def for_training(
+        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
+    ) -> tuple[Task, bool]:
+        """The task that this data poses, and whether the head that was `trained` for another fits it."""
+
+    def checked_against(self, options: TrainOptions) -> Task:
+        """This task for scoring without training. Refuses flags that contradict it."""
+        return self
+
+    def tuned(self, examples: Sequence[Example], answers: list[Prediction]) -> tuple[Task, list[Prediction]]:
+        """This task with its thresholds fitted to the dev set, and the answers under those."""
+        return self, answers
+
+    # Training
+
     @classmethod
     def stratum(cls, example: Example) -> str:
         """What --dev_fraction and --stratify keep in proportion."""
@@ -160,49 +195,19 @@ class Task(ABC):
         """Those that --dev_fraction must leave in the training set at least once."""
         return [cls.stratum(example)]
 
-    # Reading
+    @abstractmethod
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        """What the head's loss takes. A segment belongs to `inputs[segment.document]`."""
 
-    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
-        return [Passage(document.tokens, self.target(document) if occasion.training else None)]
-
-    def target(self, document: Document) -> Any:
-        """A label in the form that `batch_targets` takes."""
-        return document.example.label
-
-    def head_inputs(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        """[B, W] arrays of token ids or -1, which the head finds in `packed.extra`, in prediction too."""
-        return {}
+    # Scoring
 
     @abstractmethod
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        """What the head's loss takes. A segment's passage is `passages[segment.document]`."""
-
-    # Output
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]: ...
 
     @abstractmethod
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
-        """One document's answer, from its segments in order."""
-
-    def locate(self, document: Document, scored: Scored) -> Answer:
-        """A segment's characters: `start` to `end` of the text, and `start_b` to `end_b` of a second one."""
-        assert document.offsets is not None
-        window, ranges = scored.segment.window, {"start": 0, "end": 0}
-        for suffix, offsets, span in zip(("", "_b"), document.offsets, (window[:2], window[2:]), strict=True):
-            if len(own := offsets[slice(*span)]):
-                ranges |= {f"start{suffix}": int(own[0, 0]), f"end{suffix}": int(own[-1, 1])}
-        return ranges
-
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
-        """One segment's part in the answer. Its `score`, from 0 to 1, shades it in the report."""
-        return {}
-
-    @abstractmethod
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]: ...
-
-    @abstractmethod
-    def judge(self, example: Example, answer: Answer) -> Verdict: ...
+    def judge(self, example: Example, answer: Prediction) -> Result: ...
 
     @property
     def classes(self) -> list[str]:
-        """Where every verdict's `expected` and `found` is one of a set of labels, that set."""
+        """Where every result's `expected` and `found` is one of a set of labels, that set."""
         return []

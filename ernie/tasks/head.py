@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from paddle import Tensor, nn
 
-from ernie.encoders.packing import Packed
+from ernie.models.nn.packing import Packed
 from reader.batches import Segment
 
 Tensors = dict[str, Tensor]
@@ -13,7 +13,7 @@ Drop = Callable[[Tensor], Tensor]
 
 class Head(nn.Layer):
     cls_only = False  # it reads nothing but [CLS], so the last layer can skip the other positions
-    passage_outputs: tuple[str, ...] = ()  # those that `passage_loss` trains; they must not lead back to the encoder
+    document_outputs: tuple[str, ...] = ()  # those that `document_loss` trains; they must not lead back to the encoder
 
     def tie(self, words: Tensor) -> None:
         """Offers the encoder's word table [V, H] to a head that predicts words."""
@@ -26,8 +26,8 @@ class Head(nn.Layer):
         """[B], each segment's loss. The loop weighs them so that every document counts equally."""
         raise NotImplementedError
 
-    def passage_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
-        """A further loss on the S segments of one passage. It runs once the step's segments have all been read.
+    def document_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
+        """A further loss on the S segments of one document. It runs once the step's segments have all been read.
 
         Rows of several batches are joined for it, so no output's or target's shape may depend on a batch's width.
         """

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.files import Row, as_text, examples_of, field_of, is_table, lines_of, plain_documents, rows_of, text_in
 from ernie.tasks.numerics import softmax
 from ernie.tasks.token_labelling.reading import LABELS, NAMES, aligned, spans_in_row, tagged_words
@@ -84,11 +84,11 @@ class IntentSlot(Task):
         label = document.example.label
         return self.intents.index(label["intent"]), token_tags(document, label["slots"], self.tags)
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        intents = np.array([passages[index].target[0] for index in batch.documents], np.int64)
-        return {"intents": intents, **tag_targets([passage.target[1] for passage in passages], batch)}
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        intents = np.array([inputs[index].target[0] for index in batch.documents], np.int64)
+        return {"intents": intents, **tag_targets([one.target[1] for one in inputs], batch)}
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         chances = softmax(np.array([one.outputs["intent_logits"] for one in scored])).mean(0)
         return {
             "intent": self.intents[int(chances.argmax())],
@@ -96,10 +96,10 @@ class IntentSlot(Task):
             "slots": find_entities(document, scored, self.tags),
         }
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
         return {"score": float(softmax(scored.outputs["intent_logits"])[self.intents.index(answer["intent"])])}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         pairs = list(zip(examples, answers, strict=True))
         slots = entity_scores([one.label["slots"] for one in examples], [as_spans(one["slots"]) for one in answers])
         return {
@@ -110,10 +110,10 @@ class IntentSlot(Task):
             "exact_match": float(np.mean([self.judge(*pair).score for pair in pairs])),
         }
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         found = {"intent": answer["intent"], "slots": as_spans(answer["slots"])}
         described = (f"{label['intent']}: {in_words(label['slots'], example.text)}" for label in (example.label, found))
-        return Verdict(
+        return Result(
             next(described), next(described), float(found == example.label), answer["probabilities"][answer["intent"]]
         )
 

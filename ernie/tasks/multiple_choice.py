@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.files import Row, as_text, examples_of, field_of, id_in, rows_of, text_in, whole_json
 from ernie.tasks.numerics import sigmoid, softmax
 from ernie.tasks.whole_text import new_pooling, segment_logits, segment_targets
@@ -87,28 +87,26 @@ class MultipleChoice(Task):
     def check(self, example: Example) -> None:
         """Reading has checked all there is."""
 
-    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
+    def inputs(self, document: Document, context: Context) -> list[Document]:
         """Each is scored as right or wrong on its own, so that no segment waits for another choice's."""
         assert document.offsets is not None
         starts = np.cumsum([len(part) + 1 for part in document.example.extra[:-1]])
         question, *choices = np.split(document.tokens[1], np.searchsorted(document.offsets[1][:, 0], starts))
         right = document.example.label
         return [
-            Passage(
-                (document.tokens[0], np.concatenate([question, choice])),
-                [index == right],
-                0.5 if index == right else 0.5 / (len(choices) - 1),
+            document._replace(
+                tokens=(document.tokens[0], np.concatenate([question, choice])),
+                target=[index == right],
+                weight=0.5 if index == right else 0.5 / (len(choices) - 1),
             )
             for index, choice in enumerate(choices)
         ]
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"yes": segment_targets(passages, batch, np.float32)}
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"yes": segment_targets(inputs, batch, np.float32)}
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
-        logits = [
-            segment_logits([one for one in scored if one.passage == index]).mean() for index in range(len(passages))
-        ]
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
+        logits = [segment_logits([one for one in scored if one.part == index]).mean() for index in range(len(inputs))]
         best = int(np.argmax(logits))
         return {
             "choice": best,
@@ -116,23 +114,23 @@ class MultipleChoice(Task):
             "probabilities": softmax(np.array(logits)).tolist(),
         }
 
-    def locate(self, document: Document, scored: Scored) -> Answer:
+    def locate(self, document: Document, scored: Output) -> Prediction:
         ranges = super().locate(document, scored)
         return {"start": ranges["start"], "end": ranges["end"]}
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
-        return {"choice": scored.passage, "score": float(sigmoid(scored.outputs["logits"])[0])}
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+        return {"choice": scored.part, "score": float(sigmoid(scored.outputs["logits"])[0])}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         pairs = [(example.label, answer) for example, answer in zip(examples, answers, strict=True)]
         return {
             "accuracy": float(np.mean([right == answer["choice"] for right, answer in pairs])),
             "loss": float(-np.mean([math.log(max(answer["probabilities"][right], 1e-12)) for right, answer in pairs])),
         }
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         score = float(example.label == answer["choice"])
-        return Verdict(example.extra[1 + example.label], answer["answer"], score, max(answer["probabilities"]))
+        return Result(example.extra[1 + example.label], answer["answer"], score, max(answer["probabilities"]))
 
 
 def _c3_rows(documents: list[Any], path: str) -> Iterator[tuple[Row | Problem, str]]:

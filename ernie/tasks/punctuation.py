@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.files import plain_documents
 from ernie.tasks.numerics import f_score, softmax
 from ernie.tasks.tokens import UNSPACED, collect, join_words, tag_targets, tokens_within
@@ -75,10 +75,10 @@ class Punctuation(Task):
                 tags[token] = self.marks.index(mark) * len(CASES) + case
         return tags
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return tag_targets([passage.target for passage in passages], batch)
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return tag_targets([one.target for one in inputs], batch)
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         logits, was_read = collect(scored, "tag_logits", len(document.tokens[0]))
         chances = softmax(logits).reshape(len(logits), len(self.marks), len(CASES))
         marks, cases, words = [], [], []
@@ -90,7 +90,7 @@ class Punctuation(Task):
             words.append(_recased(word, cases[-1]) + marks[-1])
         return {"text": join_words(words)[0], "bare": document.example.text, "marks": marks, "cases": cases}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         """F1 over all marks, and for each. Always choosing the majority tag, no mark, would score 0."""
         (gold, found), (gold_cases, found_cases) = (
             [np.array([value for one in side for value in one[key]]) for side in ([e.label for e in examples], answers)]
@@ -100,13 +100,13 @@ class Punctuation(Task):
         scores |= {f"f1 {mark}": _f1(gold, found, gold == mark, found == mark) for mark in self.marks[1:]}
         return scores | {"capitals_f1": _f1(gold_cases, found_cases, gold_cases > 0, found_cases > 0)}
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         label = example.label
         right = label["marks"] == answer["marks"]
         score = 1.0 if right else self.metrics([example], [answer])["f1"]
         words = [word + mark for (_, _, word), mark in zip(example.extra[:80], label["marks"], strict=False)]
         expected = join_words(words)[0]
-        return Verdict(expected, answer["text"][: len(expected) + 10], score, 1 - score)
+        return Result(expected, answer["text"][: len(expected) + 10], score, 1 - score)
 
 
 def _stripped(example: Example, labelled: bool) -> Example:

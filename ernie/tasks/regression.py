@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.numerics import sigmoid
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
-from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
 
@@ -68,17 +68,17 @@ class Regression(WholeTextTask):
     def target(self, document: Document) -> float:
         return (_value(document.example) - self.mean) / self.deviation
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"values": segment_targets(passages, batch, np.float32)}
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"values": segment_targets(inputs, batch, np.float32)}
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         return {"value": float(segment_logits(scored).mean() * self.deviation + self.mean)}
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
         standard = scored.outputs["logits"]
         return {"value": float(standard[0]) * self.deviation + self.mean, "score": float(sigmoid(2 * standard)[0])}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         from scipy.stats import pearsonr, spearmanr
 
         gold, found = np.array(list(map(_value, examples))), np.array([answer["value"] for answer in answers])
@@ -91,10 +91,10 @@ class Regression(WholeTextTask):
             "loss": squared / self.deviation**2,
         }
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         """Closeness falls from 1 to 0 as the error grows to two standard deviations."""
         miss = min(1.0, abs(_value(example) - answer["value"]) / (2 * self.deviation))
-        return Verdict(example.label, f"{answer['value']:.4g}", 1 - miss, miss)
+        return Result(example.label, f"{answer['value']:.4g}", 1 - miss, miss)
 
 
 def _value(example: Example) -> float:

@@ -4,9 +4,9 @@ import paddle
 from paddle import Tensor
 from paddle.nn import functional
 
-from ernie.config import EncoderConfig
-from ernie.encoders.ops import Dense
-from ernie.encoders.packing import Packed
+from ernie.models.config import EncoderConfig
+from ernie.models.nn.layers import ACTIVATIONS, Linear
+from ernie.models.nn.packing import Packed
 from ernie.tasks.head import Drop, Head, Tensors
 
 
@@ -15,11 +15,12 @@ class PoolingHead(Head):
         super().__init__()
         self.pooling = pooling
         if pooling == "pooler":
-            self.pooler = Dense(config.hidden_size, config.hidden_size)
+            self.pooler = Linear(config.hidden_size, config.hidden_size)
+            self.activation = ACTIVATIONS[config.pooler_act]
 
     def feature(self, hidden: Tensor, packed: Packed) -> Tensor:  # [T, H] -> [B, H]
         if self.pooling == "pooler":
-            return paddle.tanh(self.pooler(paddle.gather(hidden, packed.cls_index)))
+            return self.activation(self.pooler(paddle.gather(hidden, packed.cls_index)))
         return packed.mean_weights @ hidden
 
 
@@ -29,7 +30,7 @@ class ClassifierHead(PoolingHead):
     def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
         super().__init__(config, pooling)
         self.cls_only = pooling == "pooler"
-        self.classifier = Dense(config.hidden_size, outputs)
+        self.classifier = Linear(config.hidden_size, outputs)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         return {"logits": self.classifier(dropout(self.feature(hidden, packed))).astype("float32")}  # [B, outputs]

@@ -2,9 +2,9 @@
 
 from paddle import Tensor
 
-from ernie.config import EncoderConfig
-from ernie.encoders.ops import Dense
-from ernie.encoders.packing import Packed
+from ernie.models.config import EncoderConfig
+from ernie.models.nn.layers import Linear
+from ernie.models.nn.packing import Packed
 from ernie.tasks.head import Drop, Head, Tensors
 from ernie.tasks.segment_heads import label_loss
 
@@ -12,7 +12,7 @@ from ernie.tasks.segment_heads import label_loss
 class TaggerHead(Head):
     def __init__(self, config: EncoderConfig, tags: int) -> None:
         super().__init__()
-        self.tagger = Dense(config.hidden_size, tags)
+        self.tagger = Linear(config.hidden_size, tags)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         return {"tag_logits": self.tag_logits(hidden, packed, dropout)}
@@ -27,7 +27,7 @@ class TaggerHead(Head):
 class IntentSlotHead(TaggerHead):
     def __init__(self, config: EncoderConfig, tags: int, intents: int) -> None:
         super().__init__(config, tags)
-        self.intent = Dense(config.hidden_size, intents)
+        self.intent = Linear(config.hidden_size, intents)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         intents = self.intent(dropout(packed.mean_weights @ hidden)).astype("float32")  # [B, intents]
@@ -40,7 +40,7 @@ class IntentSlotHead(TaggerHead):
 class SpanHead(Head):
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
-        self.span = Dense(config.hidden_size, 2)
+        self.span = Linear(config.hidden_size, 2)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         return {"span_logits": packed.unpack(self.span(dropout(hidden)).astype("float32"))}  # [B, W, start and end]

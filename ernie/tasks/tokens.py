@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ernie.tasks.base import Scored
+from ernie.tasks.base import Output
 from reader.batches import Segment, SegmentBatch
 from tokenization.text import UNSPACED
 
@@ -24,7 +24,7 @@ def text_columns(segment: Segment, text: int = 0) -> tuple[slice, slice]:
 
 
 def spread(values: Sequence[np.ndarray], batch: SegmentBatch) -> np.ndarray:
-    """Each passage's [tokens] -> [B, W], with -1 wherever no token of the first text stands."""
+    """Each document's [tokens] -> [B, W], with -1 wherever no token of the first text stands."""
     grid = np.full(batch.mask.shape, -1, np.int64)
     for row, segment in enumerate(batch.segments):
         tokens, columns = text_columns(segment)
@@ -42,7 +42,7 @@ def tag_targets(values: Sequence[np.ndarray], batch: SegmentBatch) -> dict[str, 
     }
 
 
-def collect(scored: Sequence[Scored], name: str, length: int) -> tuple[np.ndarray, np.ndarray]:
+def collect(scored: Sequence[Output], name: str, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Segments' [W, n] -> the document's [tokens, n], and [tokens] whether each was read at all.
 
     Where segments overlap, a token's row comes from the one in which it is furthest from an edge.

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ernie.config import EncoderConfig
-from ernie.tasks.base import Example, Passage, Scored, Task
+from ernie.models.config import EncoderConfig
+from ernie.models.families import family_of
+from ernie.tasks.base import Document, Example, Output, Task
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
 
@@ -22,8 +23,7 @@ class WholeTextTask(Task):
 
 
 def new_pooling(config: EncoderConfig) -> str:
-    """ERNIE-Doc's pooler is pretrained to sum up a segment. For the other encoder the mean learns faster."""
-    return "pooler" if config.architecture == "ernie_doc" else "mean"
+    return family_of(config).pooling
 
 
 def check_pairing(example: Example, pairs: bool | None) -> None:
@@ -37,11 +37,11 @@ def check_pairing(example: Example, pairs: bool | None) -> None:
         raise InputError(f"{example.place}: the model takes single texts, but this is a pair. Remove the second text.")
 
 
-def segment_targets(passages: Sequence[Passage], batch: SegmentBatch, dtype: type) -> np.ndarray:
-    """Every segment is trained on its whole passage's target."""
-    return np.array([passages[segment.document].target for segment in batch.segments], dtype)
+def segment_targets(inputs: Sequence[Document], batch: SegmentBatch, dtype: type) -> np.ndarray:
+    """Every segment is trained on its whole document's target."""
+    return np.array([inputs[segment.document].target for segment in batch.segments], dtype)
 
 
-def segment_logits(scored: Sequence[Scored]) -> np.ndarray:
+def segment_logits(scored: Sequence[Output]) -> np.ndarray:
     """[segments, outputs]"""
     return np.array([one.outputs["logits"] for one in scored], np.float64)

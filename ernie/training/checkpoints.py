@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ernie.network import Network
-from ernie.weights import FORMAT_VERSION, save_model_folder, write_tensors
+from ernie.models.loading import FORMAT_VERSION, save_model_folder
+from ernie.models.lora import merge_adapters
+from ernie.models.nn.model import Model
+from ernie.weights import write_tensors
 from reader.storage import atomic_folder, sha256
 from tokenization.errors import InputError
 
@@ -34,14 +36,17 @@ class Damaged(InputError):
     """A checkpoint is not as it was written."""
 
 
-def write_model(folder: Path, network: Network) -> None:
-    blueprint = network.blueprint
-    save_model_folder(folder, blueprint.config, blueprint.tokenizer, network.tensors(), blueprint.settings())
+def write_model(folder: Path, model: Model, merged: bool = True) -> None:
+    """Only a checkpoint keeps adapters apart from the weights, to go on training them."""
+    spec, tensors = model.spec, model.tensors()
+    save_model_folder(
+        folder, spec.config, spec.tokenizer, merge_adapters(tensors) if merged else tensors, spec.settings()
+    )
 
 
-def write_checkpoint(folder: Path, network: Network, optimizer_state: dict[str, np.ndarray], state: RunState) -> None:
+def write_checkpoint(folder: Path, model: Model, optimizer_state: dict[str, np.ndarray], state: RunState) -> None:
     with atomic_folder(folder) as draft:
-        write_model(draft, network)
+        write_model(draft, model, merged=False)
         write_tensors(draft / OPTIMIZER_FILE, optimizer_state)
         content = {
             "format_version": FORMAT_VERSION,

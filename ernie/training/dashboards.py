@@ -9,7 +9,7 @@ from typing import Any
 
 from ernie.report.history import Event, read_history
 from ernie.runtime import require
-from ernie.training.progress import Journal
+from ernie.training.progress import EventLog
 from ernie.training.run_folder import RunFolder
 from tokenization.errors import InputError
 
@@ -23,8 +23,8 @@ def check_dashboard(name: str | None) -> None:
 
 
 @contextmanager
-def dashboard(name: str | None, folder: RunFolder, journal: Journal) -> Iterator[None]:
-    """Follow the journal. The logs are made anew from events.jsonl, so a resumed run shows no step twice."""
+def dashboard(name: str | None, folder: RunFolder, event_log: EventLog) -> Iterator[None]:
+    """Follow the event log. The logs are made anew from events.jsonl, so a resumed run shows no step twice."""
     logs = folder.path / "logs"
     if name is None:
         yield
@@ -35,7 +35,7 @@ def dashboard(name: str | None, folder: RunFolder, journal: Journal) -> Iterator
     with closing(_writer_opener(name)(logs)) as writer:
         for event in read_history(folder.events).events:
             _add_scalars(writer, event)
-        with journal.followed_by(partial(_add_scalars, writer)):
+        with event_log.followed_by(partial(_add_scalars, writer)):
             yield
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ernie.blueprint import Blueprint
 from ernie.tasks import Example
 from ernie.tasks.base import Document, documents_of
+from ernie.tasks.spec import ModelSpec
 from reader.cache import cached_corpus
 from reader.corpus import Corpus
 from tokenization import InputError, Tokenizer
@@ -70,17 +70,17 @@ class Dataset:
         labels = json.dumps([(example.label, example.extra) for example in self.examples])
         return hashlib.sha256(self.text_hashes.tobytes() + labels.encode()).hexdigest()[:16]
 
-    def describe(self, blueprint: Blueprint) -> None:
+    def describe(self, spec: ModelSpec) -> None:
         tokens, lengths = self.corpus.tokens, self.corpus.lengths
         log.info(
             "%s set: %s documents, %s tokens, the longest %s.",
             self.name, f"{len(self):,}", f"{len(tokens):,}", f"{lengths.max():,}",
         )  # fmt: skip
-        segmenter = blueprint.segmenter
+        segmenter = spec.segmenter
         if unread := segmenter.unread(self.corpus):
             log.warning("%s set: %s", self.name, segmenter.describe_unread(unread, len(tokens)))
         sample = tokens[:1_000_000]
-        if (unknown := np.count_nonzero(sample == blueprint.tokenizer.unk_id)) > UNKNOWN_SHARE * len(sample):
+        if (unknown := np.count_nonzero(sample == spec.tokenizer.unk_id)) > UNKNOWN_SHARE * len(sample):
             log.warning(
                 "%s set: %.0f%% of the tokens are not in the vocabulary. Is the model for this language?",
                 self.name, 100 * unknown / len(sample),

@@ -7,27 +7,27 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ernie.network import Network
+from ernie.models.loading.folder import TENSOR_FILE
+from ernie.models.nn.model import Model
 from ernie.options import TrainOptions
+from ernie.runtime.threads import CPU_BATCH_TOKENS
 from ernie.tasks import task_from
-from ernie.threads import CPU_BATCH_TOKENS
+from ernie.tasks.collator import Collator
 from ernie.training.checkpoints import OPTIMIZER_FILE, RunState
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation, evaluate, in_words
 from ernie.training.gradients import Gradients
+from ernie.training.hyperparameters import Hyperparameters
 from ernie.training.optimizer import Optimizer, rate_ratios
 from ernie.training.precision import Precision
-from ernie.training.progress import Journal, Progress
-from ernie.training.recipe import Recipe
+from ernie.training.progress import EventLog, Progress
 from ernie.training.run_folder import RunFolder
 from ernie.training.schedule import Schedule
 from ernie.training.signals import Interrupted, StopRequest
 from ernie.training.splitting import strata_of
 from ernie.training.world import World
 from ernie.weights import read_tensors
-from ernie.weights.configuration import read_json
-from ernie.weights.folder import CONFIG_FILE, TENSOR_FILE
-from ernie.workload import Workload
+from ernie.weights.json_files import CONFIG_FILE, read_json
 from reader.plan import Plan, balance
 from tokenization.errors import InputError
 
@@ -43,58 +43,58 @@ class Run:
     """What every stage of a run works with."""
 
     options: TrainOptions
-    recipe: Recipe
-    network: Network
+    hyperparameters: Hyperparameters
+    model: Model
     world: World
     folder: RunFolder
-    journal: Journal
+    event_log: EventLog
 
     def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
-        return evaluate(self.network, dataset, self.world, self.options.max_batch_tokens, tune)
+        return evaluate(self.model, dataset, self.world, self.options.max_batch_tokens, tune)
 
     def load_model(self, folder: Path) -> None:
         """Rank 0 reads the weights, and passes them on."""
-        self.world.from_leader(lambda: self.network.load_trained(read_tensors(folder / TENSOR_FILE), folder))
-        for value in self.network.parameters():
+        self.world.from_leader(lambda: self.model.load_trained(read_tensors(folder / TENSOR_FILE), folder))
+        for value in self.model.parameters():
             self.world.broadcast(value)
         stored = self.world.from_leader(lambda: read_json(folder / CONFIG_FILE)["task"])  # with its tuned thresholds
-        self.network.blueprint = replace(self.network.blueprint, task=task_from(stored))
+        self.model.spec = replace(self.model.spec, task=task_from(stored))
 
     def save_model(self, folder: Path) -> None:
-        self.world.from_leader(lambda: self.folder.save_model(folder, self.network))
+        self.world.from_leader(lambda: self.folder.save_model(folder, self.model))
 
 
-def global_batch(options: TrainOptions, recipe: Recipe, world: World) -> int:
-    return recipe.batch_size * world.size * options.gradient_accumulation_steps
+def global_batch(options: TrainOptions, hyperparameters: Hyperparameters, world: World) -> int:
+    return hyperparameters.batch_size * world.size * options.gradient_accumulation_steps
 
 
 class Trainer:
     def __init__(self, run: Run, train: Dataset, dev: Dataset | None, state: RunState, precision: Precision) -> None:
-        options, recipe, network, blueprint = run.options, run.recipe, run.network, run.network.blueprint
+        options, hyperparameters, model, spec = run.options, run.hyperparameters, run.model, run.model.spec
         self.run, self.train, self.dev, self.state, self.precision = run, train, dev, state, precision
         self.best: Evaluation | None = None  # of best/, if this process wrote it
         lengths = train.corpus.lengths
         self._skipped = 0
         self._saved_at = time.monotonic()
 
-        strata = strata_of(train.examples, blueprint.task) if recipe.stratify else None
+        strata = strata_of(train.examples, spec.task) if hyperparameters.stratify else None
         if options.stratify and strata is None:
             log.warning("--stratify has no effect: these documents have no classes to tell them apart.")
         self.plan = Plan(
             lengths,
-            global_batch(options, recipe, run.world),
-            recipe.epoch,
+            global_batch(options, hyperparameters, run.world),
+            hyperparameters.epoch,
             options.random_seed,
             options.in_tokens,
             strata,
         )
         self.total = min(len(self.plan), options.max_steps or len(self.plan))
         warmup = int(self.total * options.warmup_proportion)
-        self.schedule = Schedule(options.lr_scheduler, recipe.learning_rate, warmup, self.total)
+        self.schedule = Schedule(options.lr_scheduler, hyperparameters.learning_rate, warmup, self.total)
 
         self.optimizer = Optimizer(
-            network,
-            rate_ratios(network, recipe.layer_decay_ratio, recipe.head_rate_ratio, state.fresh),
+            model,
+            rate_ratios(model, hyperparameters.layer_decay_ratio, hyperparameters.head_rate_ratio, state.fresh),
             weight_decay=options.weight_decay,
             epsilon=1e-8 if warmup else 1e-6,  # as the original
             max_grad_norm=options.max_grad_norm,
@@ -102,11 +102,11 @@ class Trainer:
             sharded=options.sharding,
         )
         # On a GPU, a batch holds as many positions as the original's did with the same flags.
-        gpu_tokens = recipe.batch_size * (1 if options.in_tokens else blueprint.reading.max_seq_len)
+        gpu_tokens = hyperparameters.batch_size * (1 if options.in_tokens else spec.reading.max_seq_len)
         if options.batch_size is None:
             gpu_tokens = max(gpu_tokens, GPU_LEAST_TOKENS)
-        self._max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if network.on_cpu else gpu_tokens)
-        self.gradients = Gradients(network, precision)
+        self._max_tokens = options.max_batch_tokens or (CPU_BATCH_TOKENS if model.on_cpu else gpu_tokens)
+        self.gradients = Gradients(model, precision)
 
     def restore(self, checkpoint: Path) -> None:
         if self.state.step > self.total:
@@ -117,7 +117,7 @@ class Trainer:
 
     def fit(self) -> None:
         run, state, options = self.run, self.state, self.run.options
-        progress = Progress(run.journal, state.step, self.total, options.skip_steps, run.world.leads)
+        progress = Progress(run.event_log, state.step, self.total, options.skip_steps, run.world.leads)
         with StopRequest() as request, closing(progress):
             while not self._finished():
                 self._step(progress)
@@ -139,14 +139,14 @@ class Trainer:
     def _step(self, progress: Progress) -> None:
         world, state, began = self.run.world, self.state, time.monotonic()
         documents = self.plan.documents(state.step)
-        options, blueprint = self.run.options, self.run.network.blueprint
-        tokens = [blueprint.segmenter.tokens_read(*map(len, self.train.corpus.texts(index))) for index in documents]
+        options, spec = self.run.options, self.run.model.spec
+        tokens = [spec.segmenter.tokens_read(*map(len, self.train.corpus.texts(index))) for index in documents]
         mine = documents[balance(tokens, world.size)[world.rank]].tolist()
         seed = (options.random_seed, state.step)
         seeds = [(*seed, index) for index in mine]
-        workload = Workload(blueprint, self.train.documents(mine), seeds, True, self._max_tokens, options.train_all)
+        collator = Collator(spec, self.train.documents(mine), seeds, True, self._max_tokens, options.train_all)
         # The exchange averages over ranks, so this factor leaves the mean over the step's documents.
-        [loss] = world.sum([self.gradients.accumulate(workload, world.size / len(documents), (*seed, world.rank))])
+        [loss] = world.sum([self.gradients.accumulate(collator, world.size / len(documents), (*seed, world.rank))])
         self.optimizer.exchange_gradients()
         self.optimizer.rate = self.schedule.rate(state.step)
         updated = self.precision.step(self.optimizer)
@@ -177,7 +177,7 @@ class Trainer:
                 "Train again with a lower --learning_rate."
             )
         log.info("Step %d overflowed and was skipped.", step)
-        self.run.journal.note("overflow", step)
+        self.run.event_log.note("overflow", step)
 
     def _finished(self) -> bool:
         patience = self.run.options.early_stopping_patience or math.inf
@@ -192,11 +192,11 @@ class Trainer:
         run, state = self.run, self.state
         evaluation = run.evaluate(dev, tune=True)
         metrics = evaluation.metrics
-        main, loss = run.network.blueprint.task.main_metric, metrics.get("loss", 0.0)
+        main, loss = run.model.spec.task.main_metric, metrics.get("loss", 0.0)
         score = [-loss if main == "loss" else metrics[main], -loss]  # loss breaks ties
         better = state.best_score is None or score > state.best_score
         log.info("step %d: dev %s%s", state.step, in_words(metrics), ", the best so far" if better else "")
-        run.journal.note("eval", state.step, split="dev", **metrics)
+        run.event_log.note("eval", state.step, split="dev", **metrics)
         improved = state.best_score is None or score[0] > state.best_score[0]
         state.evaluations_since_best = 0 if improved else state.evaluations_since_best + 1
         if better:
@@ -204,11 +204,11 @@ class Trainer:
             self.best, state.best_step, state.best_score = evaluation, state.step, score
         if self._finished() and state.step < self.total:
             log.info("Stopping early: no better dev score in %d evaluations.", state.evaluations_since_best)
-            run.journal.note("early_stop", state.step)
+            run.event_log.note("early_stop", state.step)
 
     def _save(self) -> None:
         run, optimizer_state = self.run, self.optimizer.state()
         keep = run.options.keep_checkpoints
-        run.world.from_leader(lambda: run.folder.save_checkpoint(run.network, optimizer_state, self.state, keep))
-        run.journal.note("checkpoint", self.state.step)
+        run.world.from_leader(lambda: run.folder.save_checkpoint(run.model, optimizer_state, self.state, keep))
+        run.event_log.note("checkpoint", self.state.step)
         self._saved_at = time.monotonic()

@@ -8,17 +8,19 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ernie.network import Network
+from ernie.models.nn.layers import stored_parameters
+from ernie.models.nn.model import Model
+from ernie.models.nn.tuning import depths
 from ernie.training.world import World
 from reader.plan import balance
 
 STATE = ("moment1", "moment2", "beta1_pow_acc", "beta2_pow_acc")  # Paddle's names for Adam's four values
 
 
-def rate_ratios(network: Network, layer_decay: float, head_ratio: float, fresh: list[str]) -> dict[str, float]:
+def rate_ratios(model: Model, layer_decay: float, head_ratio: float, fresh: list[str]) -> dict[str, float]:
     """Each trained parameter's rate, relative to the schedule's."""
-    ratios = {f"encoder.{name}": layer_decay**depth for name, depth in network.encoder.depths().items()}
-    for name, _ in network.head.named_parameters(prefix="head"):
+    ratios = {f"encoder.{name}": layer_decay**depth for name, depth in depths(model.encoder).items()}
+    for name, _ in model.head.named_parameters(prefix="head"):
         ratios[name] = head_ratio if name in fresh else 1.0
     return ratios
 
@@ -26,7 +28,7 @@ def rate_ratios(network: Network, layer_decay: float, head_ratio: float, fresh: 
 class Optimizer:
     def __init__(
         self,
-        network: Network,
+        model: Model,
         ratios: dict[str, float],
         *,
         weight_decay: float,
@@ -35,7 +37,7 @@ class Optimizer:
         world: World,
         sharded: bool = False,
     ) -> None:
-        self.parameters = {name: value for name, value in network.named_parameters() if name in ratios}
+        self.parameters = {name: value for name, value in stored_parameters(model).items() if name in ratios}
         self._parameter_list = list(self.parameters.values())  # where Paddle's GradScaler finds gradients
         self._max_grad_norm, self._world = max_grad_norm, world
         self._owners: dict[str, int] = {}  # empty when every rank updates everything

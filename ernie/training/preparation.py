@@ -1,4 +1,4 @@
-"""From flags to a model's blueprint, its starting tensors and its data. Every mistake shows here, before training."""
+"""From flags to a model's spec, its starting tensors and its data. Every mistake shows here, before training."""
 
 import logging
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 import tokenization
-from ernie.blueprint import Blueprint, check_length, draw_up, overrides_in, tokenizer_of, trained_task
+from ernie.models.families import family_of
+from ernie.models.loading import Weights, load_weights, random_weights
 from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
+from ernie.tasks.spec import ModelSpec, check_length, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.training.datasets import Dataset, warn_of_overlap
-from ernie.training.recipe import Recipe, recipe_for
+from ernie.training.hyperparameters import Hyperparameters, hyperparameters_for
 from ernie.training.splitting import SPLIT_RULE, example_sources
-from ernie.weights import Weights, load_weights, random_weights
 from tokenization import Tokenizer
 from tokenization.errors import InputError
 
@@ -27,8 +28,8 @@ FAST_DEV_RUN = {"max_steps": 2, "batch_size": 2, "max_eval_examples": 8}
 
 @dataclass(frozen=True)
 class Prepared:
-    blueprint: Blueprint
-    recipe: Recipe
+    spec: ModelSpec
+    hyperparameters: Hyperparameters
     tensors: dict[str, np.ndarray]  # those to start from; empty for random weights
     source: str
     datasets: dict[str, Dataset]  # "train", "dev" and "test", where the run has them
@@ -79,22 +80,20 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE) -> Prepared:
         for stage, read in sources.items()
     }
     task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
-    blueprint = _with_dropout(draw_up(weights, tokenizer, task, options), weights, options)
+    spec = _with_dropout(resolve(weights, tokenizer, task, options), weights, options)
     if "train" in datasets:
         names = ("text_column", "text_b_column", "label_column", "id_column")
-        blueprint = replace(
-            blueprint, columns={name: getattr(options, name) for name in names if getattr(options, name)}
-        )
-    if options.train_all and not blueprint.reading.repeat_input:
+        spec = replace(spec, columns={name: getattr(options, name) for name in names if getattr(options, name)})
+    if options.train_all and not spec.reading.repeat_input:
         log.warning("--train_all has no effect without --repeat_input.")
     for dataset in datasets.values():
         for example in dataset.examples:
             task.check(example)
     for dataset in datasets.values():
-        dataset.describe(blueprint)
+        dataset.describe(spec)
     warn_of_overlap(datasets)
-    recipe = recipe_for(weights, options, blueprint.reading.max_seq_len, len(datasets.get("train", ())))
-    return Prepared(blueprint, recipe, tensors, source, datasets, split_rule)
+    hyperparameters = hyperparameters_for(weights, options, spec.reading.max_seq_len, len(datasets.get("train", ())))
+    return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule)
 
 
 def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
@@ -118,7 +117,7 @@ def _starting_weights(options: TrainOptions) -> tuple[str, Weights]:
     log.info("Model: %s.", weights.summary())
     if options.verbose:
         for name, reason in weights.set_aside.items():
-            log.info("Set aside %s: %s.", name, reason)
+            log.info("Ignored %s: %s.", name, reason)
     return source or str(options.ernie_config_path), weights
 
 
@@ -159,11 +158,11 @@ def _task_and_tensors(
     return task, {name: tensor for name, tensor in weights.tensors.items() if name.startswith(keep)}
 
 
-def _with_dropout(blueprint: Blueprint, weights: Weights, options: TrainOptions) -> Blueprint:
-    config = blueprint.config
-    if config.architecture == "ernie" and weights.layout != "ours":
+def _with_dropout(spec: ModelSpec, weights: Weights, options: TrainOptions) -> ModelSpec:
+    config = spec.config
+    if not family_of(config).keeps_release_defaults and weights.layout != "ours":
         config = replace(config, attention_probs_dropout_prob=0.0)  # it costs as much as a feed-forward layer
     for name in ("hidden_dropout_prob", "attention_probs_dropout_prob"):
         if getattr(options, name) is not None:
             config = replace(config, **{name: getattr(options, name)})
-    return replace(blueprint, config=config)
+    return replace(spec, config=config)

@@ -17,7 +17,7 @@ from ernie.runtime import peak_memory_mb
 log = logging.getLogger(__name__)
 
 
-class Journal:
+class EventLog:
     """events.jsonl: one object a line. Without a path, as on every rank but the first, it keeps nothing."""
 
     def __init__(self, path: Path | None) -> None:
@@ -52,8 +52,8 @@ class Journal:
 class Progress:
     """Loss, tokens per second and time left, averaged since the last report."""
 
-    def __init__(self, journal: Journal, done: int, total: int, every: int, shown: bool) -> None:
-        self._journal, self._total, self._every = journal, total, every
+    def __init__(self, event_log: EventLog, done: int, total: int, every: int, shown: bool) -> None:
+        self._event_log, self._total, self._every = event_log, total, every
         self._first, self._began = done, time.monotonic()
         self._bar = tqdm(
             total=total,
@@ -77,7 +77,7 @@ class Progress:
         if step % self._every and step < self._total:
             return
         pace = {"documents": self._documents, "seconds": round(self._seconds, 4), "tokens_per_second": round(speed)}
-        self._journal.note("train", step, loss=mean, **values, **pace, peak_memory_mb=peak_memory_mb())
+        self._event_log.note("train", step, loss=mean, **values, **pace, peak_memory_mb=peak_memory_mb())
         if self._bar.disable:
             left = (time.monotonic() - self._began) / (step - self._first) * (self._total - step)
             log.info(

@@ -9,24 +9,24 @@ from typing import Any
 
 from ernie.inference.paddle_engine import PaddleEngine
 from ernie.inference.predictor import Predictor
-from ernie.logs import silenced
 from ernie.report import Report, Split, read_history, write_report
-from ernie.tasks import Answer, Example
+from ernie.runtime.logs import silenced
+from ernie.tasks import Example, Prediction
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation
+from ernie.training.hyperparameters import learning_settings
 from ernie.training.loop import Run, global_batch
-from ernie.training.recipe import learning_settings
 
 log = logging.getLogger(__name__)
 
 
 def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> None:
-    """Write the report, and log its warnings. For rank 0 alone, with the network that was scored."""
+    """Write the report, and log its warnings. For rank 0 alone, with the model that was scored."""
     splits = [_split(run, datasets[stage], evaluation) for stage, evaluation in evaluations.items()]
     source = run.options.weights_source
     report = Report(
         _without_folders(source) if source else "random weights",
-        run.network.blueprint.task.main_metric,
+        run.model.spec.task.main_metric,
         read_history(run.folder.events),
         splits,
         _settings(run, datasets),
@@ -42,35 +42,35 @@ def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Eva
 
 
 def _split(run: Run, dataset: Dataset, evaluation: Evaluation) -> Split:
-    task, examples = run.network.blueprint.task, dataset.examples
-    verdicts = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
+    task, examples = run.model.spec.task, dataset.examples
+    results = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
     explain = partial(_explain, run)
-    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, verdicts, explain)
+    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, results, explain)
 
 
-def _explain(run: Run, examples: list[Example]) -> list[Answer]:
-    predictor = Predictor(run.network.blueprint, PaddleEngine(run.network, run.options.max_batch_tokens))
+def _explain(run: Run, examples: list[Example]) -> list[Prediction]:
+    predictor = Predictor(run.model.spec, PaddleEngine(run.model, run.options.max_batch_tokens))
     with silenced("ernie.inference"):  # the run has said how much text is left unread
         return list(predictor.stream(examples, explain=True))
 
 
 def _settings(run: Run, datasets: dict[str, Dataset]) -> dict[str, dict[str, Any]]:
-    options, blueprint = run.options, run.network.blueprint
+    options, spec = run.options, run.model.spec
     settings: dict[str, dict[str, Any]] = {
         "Data": {
             stage: f"{len(dataset):,} documents, {len(dataset.corpus.tokens):,} tokens"
             for stage, dataset in datasets.items()
         },
-        "Task": blueprint.task.settings(),
-        "Reading": asdict(blueprint.reading),
+        "Task": spec.task.settings(),
+        "Reading": asdict(spec.reading),
     }
     if "train" in datasets:
         settings["Learning"] = {
-            "global batch": global_batch(options, run.recipe, run.world),
+            "global batch": global_batch(options, run.hyperparameters, run.world),
             "ranks": run.world.size,
-            **learning_settings(options, run.recipe),
+            **learning_settings(options, run.hyperparameters),
         }
-    return settings | {"Encoder": asdict(blueprint.config)}
+    return settings | {"Encoder": asdict(spec.config)}
 
 
 def _without_folders(source: str) -> str:

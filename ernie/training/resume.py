@@ -12,8 +12,8 @@ import numpy as np
 
 from ernie.options import TrainOptions
 from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_state
+from ernie.training.hyperparameters import learning_settings
 from ernie.training.preparation import Prepared
-from ernie.training.recipe import learning_settings
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.splitting import SPLIT_RULE
 from tokenization.errors import InputError
@@ -27,20 +27,20 @@ DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", 
 
 def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:
     """Contents rather than paths, and the global batch rather than its split among ranks."""
-    blueprint = prepared.blueprint
-    identity = {f"--{name}": value for name, value in learning_settings(options, prepared.recipe).items()}
-    identity |= asdict(blueprint.config) | asdict(blueprint.reading)
+    spec = prepared.spec
+    identity = {f"--{name}": value for name, value in learning_settings(options, prepared.hyperparameters).items()}
+    identity |= asdict(spec.config) | asdict(spec.reading)
     identity |= {
         f"the task's {name}": value
-        for name, value in blueprint.task.settings().items()
-        if name not in blueprint.task.tuned_fields
+        for name, value in spec.task.settings().items()
+        if name not in spec.task.tuned_fields
     }
     for stage in ("train", "dev", "test"):
         dataset = prepared.datasets.get(stage)
         identity[f"the {stage} set"] = f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
     identity[RULE_OF_SPLIT] = prepared.split_rule
     identity["the global batch"] = global_batch
-    identity["the tokenizer"] = blueprint.tokenizer.fingerprint[:16]
+    identity["the tokenizer"] = spec.tokenizer.fingerprint[:16]
     identity[STARTING_WEIGHTS] = _fingerprint(prepared.tensors)
     return json.loads(json.dumps(identity))
 
@@ -89,7 +89,15 @@ def _checked_state(path: Path, identity: dict[str, Any]) -> RunState:
     settings = {name: value for name, value in identity.items() if name != STARTING_WEIGHTS}
     shape = {
         name: settings[name]
-        for name in (*DATA_ORDER, "memory_len", "the task's name", "the task's labels", "the task's combine")
+        for name in (
+            *DATA_ORDER,
+            "--freeze_layers",
+            "--lora_rank",
+            "memory_len",
+            "the task's name",
+            "the task's labels",
+            "the task's combine",
+        )
         if name in settings
     }
     if changes := differences(state.identity, shape):

@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ernie.network import Network
+from ernie.models.loading import FORMAT_VERSION
+from ernie.models.nn.model import Model
 from ernie.training.checkpoints import Damaged, RunState, read_state, write_checkpoint, write_model
-from ernie.weights import FORMAT_VERSION
 from reader.storage import atomic_file, atomic_folder, check_writable, recover, remove_folder
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
+# What a run that was stored before these settings existed did.
+EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(("--freeze_layers", "--lora_rank", "text_prefix"))
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
 
@@ -99,21 +101,19 @@ class RunFolder:
                 log.warning("%s Falling back to the checkpoint before it, or to the start.", error)
         return None
 
-    def save_checkpoint(
-        self, network: Network, optimizer_state: dict[str, np.ndarray], state: RunState, keep: int
-    ) -> None:
+    def save_checkpoint(self, model: Model, optimizer_state: dict[str, np.ndarray], state: RunState, keep: int) -> None:
         """Older ones go only once the new one is safe. So do later ones, which a fall-back passed over."""
         path = self.path / f"step_{state.step}"
         with self.writing(path):
-            write_checkpoint(path, network, optimizer_state, state)
+            write_checkpoint(path, model, optimizer_state, state)
         found = self.checkpoints()
         place = found.index(path) + 1
         for old in (*found[:place][:-keep], *found[place:]):
             remove_folder(old)
 
-    def save_model(self, path: Path, network: Network) -> None:
+    def save_model(self, path: Path, model: Model) -> None:
         with self.writing(path), atomic_folder(path) as draft:
-            write_model(draft, network)
+            write_model(draft, model)
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[None]:
@@ -151,6 +151,7 @@ class RunFolder:
 
 def differences(before: dict[str, Any], now: dict[str, Any]) -> str:
     """In words; empty if there are none. A setting that only one side knows is no difference."""
+    before = EARLIER_SETTINGS | before
     changed = [name for name in now if name in before and before[name] != now[name]]
     shown = "; ".join(f"{name} was {before[name]} and is now {now[name]}" for name in changed[:MOST_DIFFERENCES])
     return shown + (f"; and {len(changed) - MOST_DIFFERENCES} more" if len(changed) > MOST_DIFFERENCES else "")

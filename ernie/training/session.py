@@ -1,11 +1,14 @@
 """One `ernie train` command from end to end: prepare, start or continue, train, score the best model, report."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
 from ernie.inference.writers import write_answers
-from ernie.network import Network
+from ernie.models.nn.layers import stored_parameters
+from ernie.models.nn.model import Model
+from ernie.models.nn.tuning import add_adapters, freeze
 from ernie.options import TrainOptions
 from ernie.runtime import cpu_threads
 from ernie.training.checkpoints import RunState
@@ -15,7 +18,7 @@ from ernie.training.evaluation import Evaluation, in_words
 from ernie.training.loop import Run, Trainer, global_batch
 from ernie.training.precision import Precision, half_precision
 from ernie.training.preparation import Prepared, prepare
-from ernie.training.progress import Journal
+from ernie.training.progress import EventLog
 from ernie.training.reporting import report_on
 from ernie.training.resume import find_start, identity_of, split_rule_for
 from ernie.training.run_folder import RunFolder, differences
@@ -55,18 +58,18 @@ def train(options: TrainOptions, device: str) -> Metrics:
 def _fine_tune(
     options: TrainOptions, prepared: Prepared, world: World, folder: RunFolder, precision: Precision
 ) -> Metrics:
-    identity = identity_of(options, prepared, global_batch(options, prepared.recipe, world))
+    identity = identity_of(options, prepared, global_batch(options, prepared.hyperparameters, world))
     identities = world.gather(identity)
     for rank, theirs in enumerate(identities):
         if changes := differences(identities[0], theirs):
             raise InputError(f"Rank {rank} differs from rank 0: {changes}. Give every node the same flags and files.")
-    network, fresh = _build_network(prepared, options)
+    model, fresh = _build_model(prepared, options)
     start = world.from_leader(lambda: find_start(folder, options, identity))
     if "metrics" in start:
         log.info("The run in %s has finished already. To train again, give --overwrite true.", folder.path)
         return start["metrics"]
 
-    run = Run(options, prepared.recipe, network, world, folder, Journal(folder.events if world.leads else None))
+    run = Run(options, prepared.hyperparameters, model, world, folder, EventLog(folder.events if world.leads else None))
     state = RunState(**start["state"]) if "state" in start else RunState(start["identity"], fresh)
     datasets = prepared.datasets
     trainer = Trainer(run, datasets["train"], datasets.get("dev"), state, precision)
@@ -74,14 +77,14 @@ def _fine_tune(
         log.info("Resuming from step %d (%s).", state.step, start["checkpoint"])
         trainer.restore(Path(start["checkpoint"]))
     _describe(run, trainer)
-    run.journal.note("start", state.step)
-    with dashboard(options.dashboard if world.leads else None, folder, run.journal):
+    run.event_log.note("start", state.step)
+    with dashboard(options.dashboard if world.leads else None, folder, run.event_log):
         trainer.fit()
 
     if state.best_step not in (None, state.step):
         run.load_model(folder.best)
     evaluations = _score(run, datasets, state.step, {"dev": trainer.best} if trainer.best else {})
-    run.journal.note("end", state.step, best_step=state.best_step or state.step)
+    run.event_log.note("end", state.step, best_step=state.best_step or state.step)
     world.from_leader(lambda: report_on(run, datasets, evaluations))
     metrics = _metrics_of(evaluations)
     world.from_leader(lambda: folder.finish(state.identity, metrics))
@@ -92,14 +95,14 @@ def _fine_tune(
 def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder: RunFolder) -> Metrics:
     if options.dashboard:
         log.warning("--dashboard has no effect without training.")
-    network = Network(prepared.blueprint)
-    network.load_trained(prepared.tensors, prepared.source)
+    model = Model(prepared.spec)
+    model.load_trained(prepared.tensors, prepared.source)
     if world.from_leader(folder.holds_training_run):
         folder = RunFolder(folder.path / "scored")
         log.info("The folder holds a training run, whose files stay as they are. Writing to %s.", folder.path)
         world.from_leader(lambda: check_writable(folder.path, "--checkpoints"))
-    run = Run(options, prepared.recipe, network, world, folder, Journal(folder.events if world.leads else None))
-    run.journal.note("start", 0)
+    run = Run(options, prepared.hyperparameters, model, world, folder, EventLog(folder.events if world.leads else None))
+    run.event_log.note("start", 0)
     evaluations = _score(run, prepared.datasets, 0, {})
     world.from_leader(lambda: report_on(run, prepared.datasets, evaluations))
     metrics = _metrics_of(evaluations)
@@ -107,19 +110,28 @@ def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder:
     return metrics
 
 
-def _build_network(prepared: Prepared, options: TrainOptions) -> tuple[Network, list[str]]:
-    """The network at step 0, and the parameters that start fresh. It empties `prepared.tensors`."""
-    network = Network(prepared.blueprint)
-    network.encoder.recompute = options.use_recompute
+def _build_model(prepared: Prepared, options: TrainOptions) -> tuple[Model, list[str]]:
+    """The model at step 0, and the parameters that start fresh. It empties `prepared.tensors`."""
+    model = Model(prepared.spec)
+    model.encoder.recompute = options.use_recompute
     if options.classifier_dropout is not None:
-        network.head_dropout = options.classifier_dropout
-    fresh = network.load(prepared.tensors, prepared.source)
-    network.initialize(fresh, options.random_seed)
+        model.head_dropout = options.classifier_dropout
+    if options.freeze_layers is not None:
+        everything = options.freeze_layers.lower() == "all"
+        freeze(model.encoder, prepared.spec.config.num_hidden_layers if everything else int(options.freeze_layers))
+    if options.lora_rank:
+        add_adapters(model.encoder, options.lora_rank)
+    fresh = model.load(prepared.tensors, prepared.source)
+    model.initialize(fresh, options.random_seed)
     if prepared.tensors:
-        unused = prepared.tensors.keys() - dict(network.named_parameters()).keys()
+        unused = prepared.tensors.keys() - stored_parameters(model).keys()
         log.info("New: %s. Not used: %s.", _brief(fresh), _brief(sorted(unused)))
     prepared.tensors.clear()
-    return network, fresh
+    if options.freeze_layers is not None or options.lora_rank:
+        sizes = [(math.prod(value.shape), value.stop_gradient) for value in model.parameters()]
+        learning, total = sum(size for size, frozen in sizes if not frozen), sum(size for size, _ in sizes)
+        log.info("Learning %s of %s values.", f"{learning:,}", f"{total:,}")
+    return model, fresh
 
 
 def _brief(names: list[str]) -> str:
@@ -127,30 +139,30 @@ def _brief(names: list[str]) -> str:
 
 
 def _describe(run: Run, trainer: Trainer) -> None:
-    options, recipe, blueprint = run.options, run.recipe, run.network.blueprint
-    reading = blueprint.reading
-    room = reading.max_seq_len - 2
+    options, hyperparameters, spec = run.options, run.hyperparameters, run.model.spec
+    reading = spec.reading
+    room = spec.segmenter.room()
     placing = f"overlapping by {min(reading.overlap, room // 2)}" if reading.overlap else "without overlap"
     log.info(
         "Reading segments of up to %d positions, %s, with %s.",
         reading.max_seq_len,
         f"{min(reading.doc_stride, room)} tokens apart" if reading.doc_stride else placing,
-        f"a memory of {blueprint.config.memory_len}" if blueprint.config.memory_len else "no memory",
+        f"a memory of {spec.config.memory_len}" if spec.config.memory_len else "no memory",
     )
     log.info(
         "Training for %d epoch(s): %d %ssteps of %d %s at a peak rate of %g, with layer decay %g.",
         trainer.plan.epoch(trainer.total - 1) + 1,
         trainer.total,
         "stratified " if trainer.plan.stratified else "",
-        global_batch(options, recipe, run.world),
+        global_batch(options, hyperparameters, run.world),
         "tokens" if options.in_tokens else "documents",
-        recipe.learning_rate,
-        recipe.layer_decay_ratio,
+        hyperparameters.learning_rate,
+        hyperparameters.layer_decay_ratio,
     )
 
 
 def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, Evaluation]) -> dict[str, Evaluation]:
-    """Score the network on dev and test, and write its answers."""
+    """Score the model on dev and test, and write its answers."""
     evaluations: dict[str, Evaluation] = {}
     for stage in ("dev", "test"):
         answers_file = run.folder.path / f"{stage}_predictions.jsonl"
@@ -158,7 +170,7 @@ def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, E
             evaluation = known.get(stage) or run.evaluate(datasets[stage])
             evaluations[stage] = evaluation
             log.info("%s: %s", stage, in_words(evaluation.metrics))
-            run.journal.note("result", step, split=stage, **evaluation.metrics)
+            run.event_log.note("result", step, split=stage, **evaluation.metrics)
             if run.world.leads:
                 write_answers(evaluation.answers, str(answers_file))
         elif run.world.leads and answers_file.exists():

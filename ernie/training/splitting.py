@@ -9,8 +9,8 @@ from itertools import islice
 
 import numpy as np
 
-from ernie.logs import silenced
 from ernie.options import TrainOptions
+from ernie.runtime.logs import silenced
 from ernie.tasks import Example, Task
 from ernie.training.datasets import text_hash
 from reader.records import ReadOptions

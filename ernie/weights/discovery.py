@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ernie.weights import original
-from ernie.weights.folder import is_ours
 from ernie.weights.huggingface import INDEX_ENDING
+from ernie.weights.json_files import is_ours
 from ernie.weights.names import listing
 from tokenization.errors import InputError
 

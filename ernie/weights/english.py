@@ -5,9 +5,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from ernie.weights.configuration import named_config
 from ernie.weights.downloads import DownloadError, cached_path, download
 from ernie.weights.hub import fetch_file
+from ernie.weights.json_files import named_config
 from ernie.weights.published import CHINESE_VOCABULARY, ENGLISH_VOCABULARY, mirrored
 from reader.storage import cache_root
 from tokenization.english import write_english_vocabulary

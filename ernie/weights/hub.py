@@ -2,21 +2,25 @@
 
 import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from ernie.weights.configuration import parse_config, read_json
 from ernie.weights.discovery import WEIGHT_FILES
 from ernie.weights.downloads import DownloadError
 from ernie.weights.huggingface import INDEX_ENDING, shards
+from ernie.weights.json_files import Json, read_json
 
 logger = logging.getLogger(__name__)
+
+Check = Callable[[Json, Path], object]  # it may refuse a configuration, before the large download
 
 PROBE_SECONDS = 20
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spiece.model")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
 
 
-def fetch_model(repository: str) -> Path:
+def fetch_model(repository: str, check: Check | None = None) -> Path:
     """The folder with a model's configuration, tokenizer and weights. A cached one needs no network."""
     if folder := cached_model(repository):
         return folder
@@ -25,7 +29,8 @@ def fetch_model(repository: str) -> Path:
     config = _fetch(repository, "config.json")
     if config is None:
         raise DownloadError(f"{repository}: has no config.json on the hub. Choose another model.")
-    parse_config(read_json(config), Path(repository))  # refuse an unsupported model before the big download
+    if check:
+        check(read_json(config), Path(repository))
     for name in (*_TOKENIZER_SETTINGS, *_VOCABULARIES):
         _fetch(repository, name)
     # The weights come last, so that an interrupted download never looks complete.
@@ -49,6 +54,23 @@ def fetch_file(repository: str, name: str) -> Path:
     if path := _fetch(repository, name):
         return path
     raise DownloadError(f"{repository}: has no {name} on the hub. Give a local copy instead.")
+
+
+def file_beside(folder: Path, name: str) -> Path | None:
+    """A further file of a model, if it has it. For a folder in the hub client's cache, the hub is asked, once."""
+    if (folder / name).is_file():
+        return folder / name
+    if folder.parent.name != "snapshots" or not folder.parents[1].name.startswith("models--"):
+        return None
+    absent = folder.parents[1] / ".no_exist" / folder.name / name  # the client's own mark
+    if absent.exists():
+        return None
+    repository = folder.parents[1].name.removeprefix("models--").replace("--", "/")
+    if (path := _fetch(repository, name)) is None:
+        with suppress(OSError):  # a mirror's answer leaves no mark
+            absent.parent.mkdir(parents=True, exist_ok=True)
+            absent.touch()
+    return path
 
 
 def _is_complete(folder: Path) -> bool:

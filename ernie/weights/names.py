@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ernie.weights.configuration import Json
+from ernie.weights.json_files import Json
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -22,6 +22,10 @@ class NameTable:
     renamed: Mapping[str, str]  # pattern -> our name, which may use the pattern's groups
     set_aside: Mapping[str, str]  # pattern -> reason
     encoder_like: str  # a name that matches only this belongs to an encoder that we do not implement
+
+    def count(self, names: Iterable[str]) -> int:
+        """How many of these it renames."""
+        return sum(any(re.fullmatch(pattern, name) for pattern in self.renamed) for name in names)
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,8 @@ def rename(names: Iterable[str], table: NameTable, place: Path) -> Renaming:
 
     if unsupported := [name for name in remaining if re.fullmatch(table.encoder_like, name)]:
         raise InputError(
-            f"{place}: the encoder has tensors that ERNIE-Doc, ERNIE, BERT and RoBERTa do not have: "
-            f"{listing(unsupported)}. Choose a model of one of these kinds."
+            f"{place}: the encoder has tensors that its kind does not have: {listing(unsupported)}. "
+            "Use the configuration that belongs to these weights, or choose another model."
         )
     if remaining:
         logger.warning("%s: not using these unknown tensors: %s", place, listing(remaining))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ernie.weights import hub
 from ernie.weights.archives import ARCHIVE_ENDINGS, is_archive, unpack
-from ernie.weights.configuration import NAMED_CONFIGS
 from ernie.weights.discovery import WEIGHT_ENDINGS, find_weights
 from ernie.weights.downloads import DownloadError, cached_path, download
+from ernie.weights.json_files import NAMED_CONFIGS
 from ernie.weights.published import PUBLISHED, mirrored
 from tokenization.errors import InputError, suggest
 
@@ -19,7 +19,7 @@ PUBLISHED_ADDRESSES = {name: model.addresses for name, model in PUBLISHED.items(
 PUBLISHED_ON_HUB = {name: model.on_hub for name, model in PUBLISHED.items() if model.on_hub}
 
 
-def locate(source: str | Path) -> Path:
+def locate(source: str | Path, check: hub.Check | None = None) -> Path:
     """Fetch and unpack a model without loading it. The result is a source that needs no network."""
     path = local_path(source)
     name = str(source)
@@ -29,7 +29,7 @@ def locate(source: str | Path) -> Path:
         elif name in PUBLISHED_ADDRESSES:
             path = _download_published(name)
         else:
-            path = _fetch_from_hub(source)
+            path = _fetch_from_hub(source, check)
     elif path.is_file() and is_archive(path):
         path = unpack(path)
     find_weights(path, source)
@@ -78,7 +78,7 @@ def _download_published(name: str) -> Path:
     )
 
 
-def _fetch_from_hub(source: str | Path) -> Path:
+def _fetch_from_hub(source: str | Path, check: hub.Check | None) -> Path:
     name, path = str(source), Path(source)
     if name in NAMED_CONFIGS:
         raise InputError(f"{name}: is a configuration without weights. Give it as --ernie_config_path.")
@@ -91,7 +91,7 @@ def _fetch_from_hub(source: str | Path) -> Path:
         neighbours = [str(child) for child in path.parent.glob("*")] if path.parent.is_dir() else []
         raise InputError(f"{name}: no such file or folder. Check the path.{suggest(str(path), neighbours)}")
     try:
-        return hub.fetch_model(name)
+        return hub.fetch_model(name, check)
     except DownloadError as error:
         if "/" in name:
             raise

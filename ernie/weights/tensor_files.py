@@ -9,8 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ernie.weights.records import Tensors
 from tokenization.errors import InputError
+
+Tensors = dict[str, np.ndarray]
 
 _NUMPY_TYPES = {
     **{"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?"},
@@ -67,7 +68,7 @@ def write_tensors(path: Path, tensors: Tensors) -> None:
         safetensors.numpy.save_file(contiguous, path)
     except safetensors.SafetensorError as error:
         path.unlink(missing_ok=True)
-        if code := re.search(r"os error (\d+)", str(error)):
+        if code := re.search(r"(?:os error|code:) (\d+)", str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
         raise OSError(errno.EIO, str(error), str(path)) from error
     if path.stat().st_mode != ordinary_mode:

@@ -8,8 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from ernie.weights.pickles import AllowListUnpickler, reporting_damage
-from ernie.weights.records import Tensors
-from ernie.weights.tensor_files import widen_bfloat16
+from ernie.weights.tensor_files import Tensors, widen_bfloat16
 from tokenization.errors import InputError
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

@@ -6,13 +6,14 @@ import shutil
 import numpy as np
 import pytest
 from helpers import FIXTURES, probabilities, python, tensors, words, write_rows
-from recorded import network_of, run
+from recorded import model_of, run
 from sklearn.metrics import f1_score
 
 import ernie
+from ernie.models.loading import load_weights
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
-from ernie.weights import load_weights, write_tensors
+from ernie.weights import write_tensors
 
 TEXTS = [words(random.Random(count), count) for count in (200, 1, 14, 15, 3, 29, 64, 200, 28)]
 
@@ -24,7 +25,7 @@ def test_an_answer_depends_on_its_document_alone(trained, flags):
     model = ernie.load(trained / "best", **flags)
     alone = probabilities([model.predict([text])[0] for text in TEXTS])
     padded = ernie.load(trained / "best", max_batch_tokens=50, **flags)
-    padded.engine.network.max_padding = 1.0
+    padded.engine.model.max_padding = 1.0
     for answers in (
         model.predict(TEXTS),
         model.predict(TEXTS[::-1], batch_size=2)[::-1],
@@ -45,12 +46,12 @@ def test_the_second_reading_and_memory_change_a_long_documents_answer(trained, a
 
 def test_a_model_of_the_original_takes_the_mean_of_the_originals_windows():
     source = FIXTURES / "reference/static/params"
-    network, memory, found = network_of(load_weights(source)), None, []
+    model, memory, found = model_of(load_weights(source)), None, []
     tokens = list(range(5, 25))
     for window in (tokens[0:14], tokens[4:18], tokens[8:20]):  # a memory's length apart
         padding = 14 - len(window)
         ids, mask = [*window, 2, *[0] * padding, 1], [*[1] * (len(window) + 1), *[0] * padding, 1]
-        _, logits, memory = run(network, np.array([ids]), np.array([mask]), memory)
+        _, logits, memory = run(model, np.array([ids]), np.array([mask]), memory)
         found.append(np.exp(logits.numpy()) / np.exp(logits.numpy()).sum())
     answers = ernie.load(source).predict([" ".join(f"w{token}" for token in tokens)])
     np.testing.assert_allclose(probabilities(answers), np.mean(found, 0), atol=1e-6)

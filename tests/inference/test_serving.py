@@ -137,7 +137,7 @@ def test_while_the_model_is_busy_health_answers_and_a_full_queue_refuses():
         assert released.wait(60)
         return texts
 
-    predictor = SimpleNamespace(predict=echo, blueprint=SimpleNamespace(task=SimpleNamespace(name="echo")))
+    predictor = SimpleNamespace(predict=echo, spec=SimpleNamespace(task=SimpleNamespace(name="echo")))
     items = [{"question": "why?"}, ["a", "b"]]
     with (
         ThreadPoolExecutor(1) as model_thread,

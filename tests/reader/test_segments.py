@@ -10,13 +10,13 @@ from reader import ClassifyReader
 from reader.batches import Batcher
 from reader.corpus import Corpus, bounds_of
 from reader.plan import Plan, balance, epoch_steps
-from reader.segments import Reading, Segmenter
+from reader.segments import SegmentConfig, Segmenter
 from tokenization import FullTokenizer
 
 TOKENIZER = FullTokenizer(VOCABULARY)
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 readings = st.builds(
-    Reading,
+    SegmentConfig,
     st.integers(5, 20),
     st.none() | st.integers(1, 25),
     st.none(),
@@ -28,7 +28,7 @@ lengths = st.lists(st.integers(0, 90), min_size=1, max_size=12)
 
 
 def test_a_stride_of_128_gives_the_originals_windows():
-    segmenter = Segmenter(Reading(512, 128), TOKENIZER)
+    segmenter = Segmenter(SegmentConfig(512, 128), TOKENIZER)
     for case in json.loads((FIXTURES / "tokenizers/segmentation.json").read_text())["documents"][1:]:
         assert [[w.start, w.stop - w.start] for w in segmenter.windows(case["tokens"])] == case["segments"]
 
@@ -45,7 +45,7 @@ def test_windows_cover_both_texts_and_fit(reading, length, length_b):
 
 @pytest.mark.parametrize("stride", [None, 126])
 def test_one_segment_is_plain_truncation(stride):
-    assert Segmenter(Reading(128, stride, max_segments=1), TOKENIZER).windows(130) == [(0, 126, 0, 0)]
+    assert Segmenter(SegmentConfig(128, stride, max_segments=1), TOKENIZER).windows(130) == [(0, 126, 0, 0)]
 
 
 @quick

@@ -1,4 +1,4 @@
-"""The page, from made-up verdicts and events."""
+"""The page, from made-up results and events."""
 
 import json
 import os
@@ -17,20 +17,20 @@ from ernie.report.charts import MAX_POINTS, charts_of
 from ernie.report.classes import MATRIX_CLASSES, Confusions
 from ernie.report.excerpts import MAX_CHARACTERS, excerpt_of
 from ernie.report.intervals import estimate
-from ernie.tasks.base import Example, Verdict
+from ernie.tasks.base import Example, Result
 
 
 def verdicts_of(pairs):
-    return [Verdict(expected, found, float(expected == found), 0.9) for expected, found in pairs]
+    return [Result(expected, found, float(expected == found), 0.9) for expected, found in pairs]
 
 
-def split_of(verdicts, classes=(), metrics=None, names=("accuracy", "accuracy"), text="some text", id=None):
+def split_of(results, classes=(), metrics=None, names=("accuracy", "accuracy"), text="some text", id=None):
     task = SimpleNamespace(classes=list(classes), main_metric=names[0], score_name=names[1])
-    examples = [Example(id or index, text, text, "", "") for index in range(len(verdicts))]
+    examples = [Example(id or index, text, text, "", "") for index in range(len(results))]
     segments = [{"start": 0, "end": len(text), "score": 0.5, "start_b": 0, "end_b": len(text)}]
-    lengths = np.arange(len(verdicts)) + 1
+    lengths = np.arange(len(results)) + 1
     return Split(
-        "dev", task, metrics or {}, examples, lengths, verdicts, lambda some: [{"segments": segments}] * len(some)
+        "dev", task, metrics or {}, examples, lengths, results, lambda some: [{"segments": segments}] * len(some)
     )
 
 
@@ -119,9 +119,9 @@ def test_a_long_text_is_cut_to_its_telling_segments_and_says_so(tmp_path):
 
 
 def test_a_task_without_classes_whose_main_metric_is_the_loss(tmp_path):
-    verdicts = [Verdict("1", "2", score, 0.0) for score in (0.5, 1.0, 0.1)]
+    results = [Result("1", "2", score, 0.0) for score in (0.5, 1.0, 0.1)]
     metrics = {"documents": 3, "pearson": float("nan"), "closeness": 0.9, "loss": 2.0}
-    split = split_of(verdicts, metrics=metrics, names=("loss", "closeness"))
+    split = split_of(results, metrics=metrics, names=("loss", "closeness"))
     assert [one.name for one in split.headlines()] == ["loss", "closeness per document", "pearson", "closeness"]
     assert [mistake.id for mistake in split.mistakes()] == [2, 0]
     page = page_of(split, tmp_path)
@@ -129,7 +129,7 @@ def test_a_task_without_classes_whose_main_metric_is_the_loss(tmp_path):
 
 
 def test_the_most_confident_mistakes_come_first_and_bands_hold_every_document():
-    split = split_of([Verdict("a", "b", index % 2, index / 100) for index in range(100)])
+    split = split_of([Result("a", "b", index % 2, index / 100) for index in range(100)])
     assert [mistake.id for mistake in split.mistakes()] == list(range(98, 78, -2))
     assert [band[:3] for band in split.bands()] == [(start + 1, start + 20, 20) for start in range(0, 100, 20)]
 

@@ -13,8 +13,8 @@ from helpers import FIXTURES, NO_DROPOUT
 from toys import toy_flags
 
 import ernie
+from ernie.models.loading import FORMAT_VERSION
 from ernie.tasks import TASKS
-from ernie.weights import FORMAT_VERSION
 
 TARGET = FIXTURES / "stored" / f"format_{FORMAT_VERSION}"
 SHAPE = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8, "initializer_range": 0.3}

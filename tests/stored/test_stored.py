@@ -1,7 +1,9 @@
 """What any release stored opens in this one."""
 
+import importlib
 import json
 import shutil
+from operator import attrgetter
 
 import pytest
 from helpers import FIXTURES, events
@@ -28,3 +30,26 @@ def test_a_stored_checkpoint_continues_to_its_stored_result(folder, tmp_path, mo
     expected = json.loads((folder / "expected.json").read_text())
     assert_alike(ernie.train(**expected["flags"]), expected["metrics"])
     assert [line["step"] for line in events("run", "start")] == [0, 1]
+
+
+RELEASED_NAMES = json.loads((FIXTURES / "stored/format_1/names.json").read_text())
+
+
+@pytest.mark.parametrize("module", RELEASED_NAMES)
+def test_every_released_name_is_still_there(module):
+    found = importlib.import_module(module)
+    for name in RELEASED_NAMES[module].split():
+        attrgetter(name)(found)
+
+
+def test_a_program_in_the_released_words_runs():
+    from ernie.blueprint import Blueprint
+
+    from ernie.weights import load_weights
+    from reader.segments import Reading
+
+    folder = FIXTURES / "stored/format_1/models/classification/model"
+    model = ernie.load(folder)
+    assert isinstance(model.blueprint, Blueprint) and isinstance(model.blueprint.reading, Reading)
+    stored = load_weights(folder).tensors["encoder.layers.0.expand.weight"]
+    assert (model.engine.network.encoder.layers[0].expand.weight.numpy() == stored).all()

@@ -21,19 +21,19 @@ def write_verdicts(path, count, seed):
 
 
 @pytest.fixture
-def verdicts(tmp_path):
+def results(tmp_path):
     return write_verdicts(tmp_path / "train.tsv", 96, 0), write_verdicts(tmp_path / "dev.tsv", 40, 1)
 
 
-def test_attention_finds_the_segment_that_decides_where_the_mean_cannot(verdicts, tmp_path):
-    flags = tiny_flags("ernie", verdicts, tmp_path, **NO_DROPOUT, memory_len=0, epoch=3)
+def test_attention_finds_the_segment_that_decides_where_the_mean_cannot(results, tmp_path):
+    flags = tiny_flags("ernie", results, tmp_path, **NO_DROPOUT, memory_len=0, epoch=3)
     assert ernie.train(**flags, combine="attention")["dev"]["accuracy"] == 1
-    best, scoring = tmp_path / "run/best", {"dev_set": verdicts[1], "checkpoints": tmp_path / "scored"}
+    best, scoring = tmp_path / "run/best", {"dev_set": results[1], "checkpoints": tmp_path / "scored"}
     assert ernie.train(model=best, combine="mean", **scoring)["dev"]["accuracy"] < 0.9
 
     pytest.importorskip("paddle2onnx")
     ernie.export(model=best, output=tmp_path / "export")
-    assert ernie.evaluate(model=tmp_path / "export", input=verdicts[1])["accuracy"] == 1
+    assert ernie.evaluate(model=tmp_path / "export", input=results[1])["accuracy"] == 1
 
 
 @pytest.mark.parametrize("method", ["mean", "length"])

@@ -6,7 +6,7 @@ import ranks
 from helpers import FIXTURES, events, hub_weights, tiny_flags, write_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recorded import network_of, paddle, run
+from recorded import model_of, paddle, run
 from sklearn.metrics import f1_score
 from toys import toy_flags, write_lines
 
@@ -156,12 +156,12 @@ def test_pretraining_from_scratch_fine_tunes(tokenizer, reviews, tmp_path):
 @pytest.mark.hub
 def test_a_trained_masked_lm_matches_transformers():
     name, recorded = "google-bert/bert-base-uncased", np.load(FIXTURES / "transformers/masked_lm.npz")
-    [states], _, _ = run(network_of(hub_weights(name)), recorded["ids"], np.ones_like(recorded["ids"]))
+    [states], _, _ = run(model_of(hub_weights(name)), recorded["ids"], np.ones_like(recorded["ids"]))
     model = ernie.load(name)
-    logits = model.engine.network.head.masked_lm(paddle.to_tensor(states)).numpy()
+    logits = model.engine.model.head.masked_lm(paddle.to_tensor(states)).numpy()
     np.testing.assert_allclose(logits[:, ::61], recorded["logits"], rtol=0, atol=1e-4)
     masks = model.predict([str(recorded["text"])])[0]["masks"]
-    assert [model.blueprint.tokenizer.convert_tokens_to_ids(mask["tokens"]) for mask in masks] == recorded[
+    assert [model.spec.tokenizer.convert_tokens_to_ids(mask["tokens"]) for mask in masks] == recorded[
         "top_ids"
     ].tolist()
     np.testing.assert_allclose([mask["probabilities"] for mask in masks], recorded["top"], atol=1e-4)

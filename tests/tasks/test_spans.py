@@ -6,15 +6,15 @@ import random
 import numpy as np
 import pytest
 from helpers import FIXTURES, NO_DROPOUT, SHARED, hub_weights, needs_shared, words
-from recorded import network_of, run_step
+from recorded import model_of, run_step
 from toys import FILLER, toy_flags, write_lines
 
 import ernie
+from ernie.models.loading import load_weights
 from ernie.tasks import TASKS
 from ernie.tasks.span_qa.scoring import best_scores
 from ernie.tasks.token_heads import SpanHead
 from ernie.tasks.token_labelling.tags import entities_in, entity_scores
-from ernie.weights import load_weights
 from reader import ReadOptions
 
 
@@ -129,12 +129,12 @@ def test_a_span_is_found_wherever_it_lies(task, architecture, tmp_path):
 
 def test_the_span_head_matches_the_original():
     case = np.load(FIXTURES / "reference/static/mrc.npz")
-    network = network_of(load_weights(FIXTURES / "reference/static/params"))
-    head = SpanHead(network.blueprint.config)
+    model = model_of(load_weights(FIXTURES / "reference/static/params"))
+    head = SpanHead(model.spec.config)
     head.span.set_state_dict({"weight": case["param/cls_mrc_out_w"], "bias": case["param/cls_mrc_out_b"]})
-    network.head = head
+    model.head = head
     for k, mask in enumerate(case["input_mask"].astype(bool)):
-        _, logits, _ = run_step(network, case, k, output="span_logits")
+        _, logits, _ = run_step(model, case, k, output="span_logits")
         for index, name in enumerate(("start_logits", "end_logits")):
             np.testing.assert_allclose(logits.numpy()[..., index][mask], case[name][k][mask], rtol=0, atol=1e-5)
 

@@ -9,8 +9,8 @@ from toys import toy_flags
 import ernie
 from benchmarks.quality_grid import CHOSEN
 from ernie.options import TrainOptions
+from ernie.training.hyperparameters import MEASURED, ORIGINAL
 from ernie.training.preparation import prepare
-from ernie.training.recipe import MEASURED, ORIGINAL
 
 SILENT = {"epoch": None, "batch_size": None, "learning_rate": None, "layer_decay_ratio": None}
 FULL_LENGTH = {"max_position_embeddings": 512}
@@ -18,7 +18,7 @@ FULL_LENGTH = {"max_position_embeddings": 512}
 
 def chosen(flags):
     prepared = prepare(TrainOptions.parse(flags))
-    return prepared.recipe, prepared.blueprint.reading.max_seq_len
+    return prepared.hyperparameters, prepared.spec.reading.max_seq_len
 
 
 def test_ernie_doc_keeps_the_originals(reviews, tmp_path):
@@ -54,13 +54,13 @@ def test_a_small_file_is_read_more_often(documents, epochs, tmp_path):
 def test_the_defaults_are_what_the_benchmark_chose(tmp_path):
     path = write_reviews(tmp_path / "train.tsv", 1400, 0)
     prepared = prepare(TrainOptions.parse(tiny_flags("ernie", (path, None), tmp_path, FULL_LENGTH, **SILENT)))
-    used = asdict(prepared.recipe) | asdict(prepared.blueprint.reading) | prepared.blueprint.task.settings()
+    used = asdict(prepared.hyperparameters) | asdict(prepared.spec.reading) | prepared.spec.task.settings()
     assert {name: used[name] for name in CHOSEN} == CHOSEN
 
 
 def test_a_wider_encoder_gets_a_lower_rate(reviews, tmp_path):
-    recipe, _ = chosen(tiny_flags("ernie", reviews, tmp_path, {"hidden_size": 768}, **SILENT))
-    assert recipe.learning_rate == pytest.approx(MEASURED.learning_rate / 2)
+    hyperparameters, _ = chosen(tiny_flags("ernie", reviews, tmp_path, {"hidden_size": 768}, **SILENT))
+    assert hyperparameters.learning_rate == pytest.approx(MEASURED.learning_rate / 2)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ KILLS = int(os.environ.get("ERNIE_TEST_KILLS", "2"))
 
 def wait_for_a_new_start(folder, process):
     def starts():
-        journal = folder / "events.jsonl"
-        return journal.read_text().count('"start"') if journal.exists() else 0
+        event_log = folder / "events.jsonl"
+        return event_log.read_text().count('"start"') if event_log.exists() else 0
 
     before, deadline = starts(), time.monotonic() + 120
     while starts() == before and process.poll() is None and time.monotonic() < deadline:

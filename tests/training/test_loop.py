@@ -7,7 +7,7 @@ import pytest
 from helpers import FIXTURES, NO_DROPOUT, VOCABULARY, events, probabilities, tensors, tiny_flags, write_rows
 
 import ernie
-from ernie.workload import Workload
+from ernie.tasks.collator import Collator
 
 
 def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_path):
@@ -23,15 +23,15 @@ def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_pa
 
 @pytest.mark.parametrize("changes", [{}, {"memory_len": 0}, {"in_tokens": True, "batch_size": 50}], ids=str)
 def test_every_token_is_read_once_an_epoch(architecture, reviews, tmp_path, monkeypatch, changes):
-    read, ahead = {True: Counter(), False: Counter()}, Workload.ahead
+    read, ahead = {True: Counter(), False: Counter()}, Collator.ahead
 
     def counting(self, chains):
         for batches in ahead(self, chains):
             for batch in batches:
-                read[self.passages[0].target is not None].update(batch.token_ids[batch.token_ids > 4].tolist())
+                read[self.inputs[0].target is not None].update(batch.token_ids[batch.token_ids > 4].tolist())
             yield batches
 
-    monkeypatch.setattr(Workload, "ahead", counting)
+    monkeypatch.setattr(Collator, "ahead", counting)
     monkeypatch.setattr("ernie.training.session.report_on", lambda *_: None)  # which reads its mistakes again
     ernie.train(**tiny_flags(architecture, reviews, tmp_path, **{"epoch": 2, "batch_size": 5} | changes))
     for training, path in zip((True, False), reviews, strict=True):

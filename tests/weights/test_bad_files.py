@@ -8,7 +8,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ernie.weights import load_weights, unpack
+from ernie.models.loading import load_weights
+from ernie.weights import unpack
 from tokenization import InputError
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ernie.weights import Overrides, load_weights, random_weights, read_config
-from ernie.weights.fitting import released_config
+from ernie.models.loading import Overrides, load_weights, random_weights, read_config
+from ernie.models.loading.fitting import released_config
 from tokenization import InputError
 
 

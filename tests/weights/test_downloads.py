@@ -6,7 +6,8 @@ import httpx
 import pytest
 from numpy.testing import assert_equal
 
-from ernie.weights import DownloadError, download, downloads, load_weights, sources
+from ernie.models.loading import load_weights
+from ernie.weights import DownloadError, download, downloads, sources
 from tokenization import InputError
 
 CONTENT = bytes(range(256)) * 400

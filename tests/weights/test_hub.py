@@ -1,14 +1,8 @@
 import pytest
 from huggingface_hub import constants
 
-from ernie.weights import (
-    DownloadError,
-    Overrides,
-    derive_english_vocabulary,
-    load_weights,
-    locate,
-    random_weights,
-)
+from ernie.models.loading import Overrides, load_weights, random_weights
+from ernie.weights import DownloadError, derive_english_vocabulary, locate
 from tokenization import BPETokenizer, InputError
 
 FILES = "/nghuyong/ernie-3.0-nano-zh/resolve/main/"
@@ -20,6 +14,7 @@ def hub(server, huggingface, tmp_path, monkeypatch):
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr("huggingface_hub.file_download.HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
@@ -44,7 +39,7 @@ def test_a_model_without_safetensors(hub):
 def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub):
     hub.files[FILES + "config.json"] = b'{"model_type": "gpt2"}'
     with pytest.raises(InputError, match="'gpt2' is not supported"):
-        locate("nghuyong/ernie-3.0-nano-zh")
+        load_weights("nghuyong/ernie-3.0-nano-zh")
     assert all(path.endswith("config.json") for _, path, _ in hub.requests if path.startswith(FILES))
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from ernie.weights import load_weights, read_tensors, write_tensors
+from ernie.models.loading import load_weights
+from ernie.weights import read_tensors, write_tensors
 from tokenization import InputError
 
 
@@ -127,9 +128,9 @@ def test_the_class_tells_a_tagger_from_a_classifier(altered_bert):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "mpnet"}, "'mpnet' is not supported.*ernie, bert, roberta"),
+        ({"model_type": "deberta"}, "'deberta' is not supported.*ernie, bert, roberta.*modernbert"),
         ({"position_embedding_type": "relative_key"}, "relative_key"),
-        ({"hidden_act": "swish"}, "gelu, gelu_tanh, relu"),
+        ({"hidden_act": "mish"}, "gelu, gelu_tanh, relu"),
         ({"id2label": {"0": "neg", "1": "pos"}}, "id2label has 2 entries"),
         ({"tensors": {"bert.encoder.layer.0.adapter.weight": np.ones(2)}}, "adapter"),
         ({"tensors": {"bert.pooler.dense.bias": np.ones(8, np.int8)}}, "quantized"),

@@ -5,14 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from ernie.weights import (
-    load_weights,
-    read_config,
-    read_description,
-    read_tensors,
-    save_model_folder,
-    write_tensors,
-)
+from ernie.models.loading import load_weights, read_config, read_description, save_model_folder
+from ernie.weights import read_tensors, write_tensors
 from tokenization import InputError
 
 SETTINGS = {"task": {"labels": ["差", "好"]}, "reading": {"doc_stride": 8}}
@@ -63,8 +57,8 @@ def test_tensors_need_their_description(saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    (saved / "config.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match=r"format_version 2.*Upgrade"):
+    (saved / "config.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match=r"format_version 99.*Upgrade"):
         load_weights(saved)
 
 

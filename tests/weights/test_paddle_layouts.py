@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from ernie.config import encoder_shapes
-from ernie.weights import Overrides, load_weights
+from ernie.models.families import encoder_shapes
+from ernie.models.loading import Overrides, load_weights
 from ernie.weights.paddlenlp import read_pdparams
 from tokenization import InputError
 

@@ -10,8 +10,9 @@ from helpers import write_rows
 from huggingface_hub import constants
 
 import ernie
-from ernie.weights import DownloadError, english, load_weights, locate, read_config
-from ernie.weights.fitting import released_config
+from ernie.models.loading import load_weights, read_config
+from ernie.models.loading.fitting import released_config
+from ernie.weights import DownloadError, english, locate
 
 ROOT = "/paddlenlp/models/transformers/"
 # As PaddleNLP 2.8.1 lists them: the weights, and the layers, width, words, positions and task rows.

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ernie.weights import Overrides, load_weights
+from ernie.models.loading import Overrides, load_weights
 from tokenization import InputError, load_tokenizer
 
 

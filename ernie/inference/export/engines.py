@@ -7,15 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ernie.blueprint import Blueprint, draw_up, overrides_in, trained_task
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights, locate_model, read_description
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device, cpu_threads, require, wanted_device
-from ernie.tasks.base import Scored
-from ernie.weights import Weights, locate, read_description
-from ernie.weights.configuration import read_json
-from ernie.weights.discovery import find_weights
-from ernie.weights.folder import CONFIG_FILE
+from ernie.tasks.base import Output
+from ernie.tasks.spec import ModelSpec, overrides_in, resolve, trained_task
+from ernie.weights.json_files import CONFIG_FILE, read_json
 from reader.batches import SegmentBatch
 from reader.storage import sha256
 from tokenization.errors import InputError
@@ -59,7 +57,7 @@ class GraphEngine:
         outputs = dict(zip(self._outputs, self._call({name: arrays[name] for name in self._inputs}), strict=True))
         return outputs, outputs.pop("next_memory", None)
 
-    def run_all(self, jobs: Sequence[Callable[[], list[Scored]]]) -> list[list[Scored]]:
+    def run_all(self, jobs: Sequence[Callable[[], list[Output]]]) -> list[list[Output]]:
         return [job() for job in jobs]
 
 
@@ -69,11 +67,11 @@ def is_export(folder: Path) -> bool:
 
 def find_export(source: str) -> Path | None:
     """The export that --model names, in any of the ways that it can name a model folder."""
-    folder = find_weights(locate(source), source)
+    folder = locate_model(source)
     return folder if is_export(folder) else None
 
 
-def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEngine]:
+def open_export(folder: Path, options: LoadOptions) -> tuple[ModelSpec, GraphEngine]:
     config, tokenizer, settings = read_description(folder)
     try:
         export = settings["export"]
@@ -93,7 +91,7 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[Blueprint, GraphEng
     task = trained_task(weights)
     assert task is not None
     engine = GraphEngine(start(folder, options), inputs, outputs, config, options.max_batch_tokens or BATCH_TOKENS)
-    return draw_up(weights, tokenizer, task, options), engine
+    return resolve(weights, tokenizer, task, options), engine
 
 
 def _onnx_runtime(folder: Path, options: LoadOptions) -> Call:

@@ -16,9 +16,9 @@ import numpy as np
 
 from ernie.inference.export.engines import GRAPH, is_export
 from ernie.inference.predictor import Predictor, load_predictor
+from ernie.models.loading import write_description
 from ernie.options import ExportOptions, LoadOptions, ModelOptions
 from ernie.runtime import require, start_paddle
-from ernie.weights import write_description
 from reader.batches import Batcher
 from reader.corpus import Corpus
 from reader.storage import atomic_folder, check_writable, sha256
@@ -36,7 +36,7 @@ def export_model(options: ExportOptions) -> dict[str, Any]:
     source = load_predictor(
         LoadOptions(**{f.name: getattr(options, f.name) for f in fields(ModelOptions)}, device="cpu")
     )
-    blueprint = source.blueprint
+    spec = source.spec
     try:
         with atomic_folder(output) as draft:
             inputs, outputs = _write_graph(source, draft, options)
@@ -48,7 +48,7 @@ def export_model(options: ExportOptions) -> dict[str, Any]:
                 "outputs": outputs,
                 "files": files,
             }
-            write_description(draft, blueprint.config, blueprint.tokenizer, blueprint.settings() | {"export": export})
+            write_description(draft, spec.config, spec.tokenizer, spec.settings() | {"export": export})
             difference = largest_difference(source, load_predictor(LoadOptions(model=str(draft), device="cpu")))
             if not difference <= (INT8_TOLERANCE if options.int8 else TOLERANCE):
                 remedy = "Export without --int8." if options.int8 else "Try the other --format."
@@ -84,7 +84,7 @@ def _write_graph(source: Predictor, folder: Path, options: ExportOptions) -> tup
     from ernie.inference.paddle_engine import PaddleEngine
 
     assert isinstance(source.engine, PaddleEngine)
-    graph = Graph(source.engine.network)
+    graph = Graph(source.engine.model.replica())  # Paddle 3.0 leaves the layers that it traces unable to run
     with _quiet():
         if options.format == "paddle":
             graph.save(folder / GRAPH)
@@ -122,29 +122,28 @@ def _convert_to_onnx(prefix: Path, target: Path, outputs: list[str], int8: bool)
 
 def largest_difference(source: Predictor, exported: Predictor) -> float:
     """On random documents of one token, of about one segment and of several, alone and together."""
-    blueprint = source.blueprint
-    room, generator = blueprint.reading.max_seq_len - 2, np.random.default_rng(0)
+    spec = source.spec
+    room, generator = spec.segmenter.room(), np.random.default_rng(0)
     tokens = [
-        generator.integers(blueprint.tokenizer.vocab_size, size=n, dtype=np.int32)
-        for n in (1, room, room + 1, 2 * room + 7)
+        generator.integers(spec.tokenizer.vocab_size, size=n, dtype=np.int32) for n in (1, room, room + 1, 2 * room + 7)
     ]
     corpus = Corpus.of_tokens([(ids, ids[:0]) for ids in tokens] + [(tokens[0], tokens[2])])
-    batcher = Batcher(corpus, blueprint.segmenter, blueprint.config.memory_len > 0, 4 * blueprint.reading.max_seq_len)
+    batcher = Batcher(corpus, spec.segmenter, spec.config.memory_len > 0, 4 * spec.reading.max_seq_len)
     differences = [0.0]
     for chain in (*batcher.chains([0])[0], *batcher.chains(range(len(corpus)))[0]):
         memories = [None, None]
         for batch in batcher.batches(chain):
             batch = replace(
-                batch, extra=dict.fromkeys(blueprint.task.head_input_names, np.where(batch.mask, batch.token_ids, -1))
+                batch, extra=dict.fromkeys(spec.task.head_input_names, np.where(batch.mask, batch.token_ids, -1))
             )
             (ours, memories[0]), (theirs, memories[1]) = (
-                model.engine.run(model.engine.prepare(batch), memory)
-                for model, memory in zip((source, exported), memories, strict=True)
+                one.engine.run(one.engine.prepare(batch), memory)
+                for one, memory in zip((source, exported), memories, strict=True)
             )
             for name, values in ours.items():
                 expected, found = np.asarray(values), theirs[name]
                 if expected.dtype.kind == "f":  # ids of near ties may swap
-                    real = batch.mask if blueprint.task.per_token and expected.ndim == 3 else ...
+                    real = batch.mask if spec.task.per_token and expected.ndim == 3 else ...
                     differences.append(np.abs(expected - found)[real].max() / max(1.0, np.abs(expected[real]).max()))
     return float(np.max(differences))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ernie.tasks.base import Scored
+from ernie.tasks.base import Output
 from ernie.tasks.numerics import softmax
 from ernie.tasks.whole_text import segment_logits
 from reader.batches import Segment
@@ -12,7 +12,7 @@ from reader.batches import Segment
 PLACES = 3  # a segment's attention is a score of its own, plus one if it comes first, plus one if it comes last
 
 
-def combined(method: str, scored: Sequence[Scored]) -> np.ndarray:
+def combined(method: str, scored: Sequence[Output]) -> np.ndarray:
     """[labels]"""
     logits, segments = segment_logits(scored), [one.segment for one in scored]
     if method == "attention":

@@ -6,9 +6,9 @@ import paddle
 from paddle import Tensor
 from paddle.nn import functional
 
-from ernie.config import EncoderConfig
-from ernie.encoders.ops import parameter
-from ernie.encoders.packing import Packed
+from ernie.models.config import EncoderConfig
+from ernie.models.nn.layers import parameter
+from ernie.models.nn.packing import Packed
 from ernie.tasks.classification.combining import PLACES, places
 from ernie.tasks.head import Drop, Tensors
 from ernie.tasks.segment_heads import ClassifierHead, label_loss
@@ -16,7 +16,7 @@ from reader.batches import Segment
 
 
 class AttentionHead(ClassifierHead):
-    passage_outputs = ("attention",)
+    document_outputs = ("attention",)
 
     def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
         super().__init__(config, outputs, pooling)
@@ -32,6 +32,6 @@ class AttentionHead(ClassifierHead):
             "attention": attention + paddle.concat([paddle.zeros([1]), self.attention_bias]),  # [B, PLACES]
         }
 
-    def passage_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
+    def document_loss(self, outputs: Tensors, targets: Tensors, segments: Sequence[Segment]) -> Tensor:
         shares = functional.softmax((outputs["attention"] * paddle.to_tensor(places(segments))).sum(1))  # [S]
         return label_loss(shares.unsqueeze(0) @ outputs["logits"], targets["labels"][:1]).sum()

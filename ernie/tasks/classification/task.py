@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.families import family_of
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
 from ernie.tasks.numerics import softmax
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
-from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
 from tokenization.errors import InputError
@@ -58,7 +59,7 @@ class Classification(WholeTextTask):
             task, head_fits = cls(kept, trained.pooling, pairs, combine=options.combine or trained.combine), True
         else:
             labels = fixed or infer_labels(cells)
-            combine = options.combine or ("attention" if config.architecture == "ernie" and not pairs else "mean")
+            combine = options.combine or ("mean" if pairs or family_of(config).keeps_release_defaults else "attention")
             task, head_fits = cls(labels, new_pooling(config), pairs, combine=combine), False
         if options.class_weights:
             weights = class_weights(options.class_weights, task.label_set, [task._index(one) for one in examples])
@@ -92,31 +93,31 @@ class Classification(WholeTextTask):
     def stratum(cls, example: Example) -> str:
         return example.label
 
-    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
-        if not occasion.training:
-            return [Passage(document.tokens)]
+    def inputs(self, document: Document, context: Context) -> list[Document]:
+        if not context.training:
+            return [document]
         label = self._index(document.example)
-        return [Passage(document.tokens, label, self.class_weights[label] if self.class_weights else 1.0)]
+        return [document._replace(target=label, weight=self.class_weights[label] if self.class_weights else 1.0)]
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"labels": segment_targets(passages, batch, np.int64)}
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"labels": segment_targets(inputs, batch, np.int64)}
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         probabilities = combined(self.combine, scored)
         return {
             "label": self.labels[int(probabilities.argmax())],
             "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
         }
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
         """The segment's own label, and its probability for the document's."""
         probabilities = softmax(scored.outputs["logits"])
         score = float(probabilities[self.labels.index(answer["label"])])
         return {"label": self.labels[int(probabilities.argmax())], "score": score}
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         expected, found = self.labels[self._index(example)], answer["label"]
-        return Verdict(expected, found, float(expected == found), answer["probabilities"][found])
+        return Result(expected, found, float(expected == found), answer["probabilities"][found])
 
     @property
     def classes(self) -> list[str]:
@@ -125,7 +126,7 @@ class Classification(WholeTextTask):
     def _index(self, example: Example) -> int:
         return self.label_set.index(example.label, example.place)
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         from sklearn.metrics import accuracy_score, f1_score  # slow to import, and prediction needs neither
 
         targets = list(map(self._index, examples))

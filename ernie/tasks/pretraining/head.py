@@ -3,9 +3,9 @@
 import paddle
 from paddle import Tensor, nn
 
-from ernie.config import EncoderConfig
-from ernie.encoders.ops import ACTIVATIONS, Dense, LayerNorm, add_bias, parameter
-from ernie.encoders.packing import Packed
+from ernie.models.config import EncoderConfig
+from ernie.models.nn.layers import ACTIVATIONS, LayerNorm, Linear, add_bias, parameter
+from ernie.models.nn.packing import Packed
 from ernie.tasks.head import Drop, Tensors
 from ernie.tasks.segment_heads import PoolingHead, label_loss
 
@@ -16,10 +16,10 @@ class MaskedLM(nn.Layer):
     def __init__(self, config: EncoderConfig, tied: bool) -> None:
         super().__init__()
         self.activation = config.hidden_act
-        self.transform = Dense(config.hidden_size, config.hidden_size)
-        self.norm = LayerNorm(config.hidden_size, config.layer_norm_eps)
+        self.transform = Linear(config.hidden_size, config.word_size)
+        self.norm = LayerNorm(config.word_size, config.layer_norm_eps)
         self.bias = parameter(self, config.vocab_size)
-        self.decoder = None if tied else parameter(self, config.hidden_size, config.vocab_size)
+        self.decoder = None if tied else parameter(self, config.word_size, config.vocab_size)
         self.words: list[Tensor] = []  # in a list, or Paddle would store the encoder's table a second time
 
     def forward(self, x: Tensor) -> Tensor:  # [K, H] -> [K, V]
@@ -32,7 +32,7 @@ class PretrainingHead(PoolingHead):
     def __init__(self, config: EncoderConfig, tied: bool, pooling: str, orders: int) -> None:
         super().__init__(config, pooling)
         self.masked_lm = MaskedLM(config, tied)
-        self.reorder = Dense(config.hidden_size, orders) if orders else None
+        self.reorder = Linear(config.hidden_size, orders) if orders else None
 
     def tie(self, words: Tensor) -> None:
         self.masked_lm.words.append(words)

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.files import plain_documents
 from ernie.tasks.tokens import collect, spread
 from ernie.tasks.whole_text import check_pairing, new_pooling
-from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
 from tokenization import Tokenizer
@@ -86,25 +86,25 @@ class Pretraining(Task):
     def check(self, example: Example) -> None:
         check_pairing(example, pairs=False)
 
-    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
-        tokenizer = occasion.segmenter.tokenizer
+    def inputs(self, document: Document, context: Context) -> list[Document]:
+        tokenizer = context.segmenter.tokenizer
         if tokenizer.mask_id is None:
             raise InputError("--task pretraining needs a vocabulary with [MASK] or <mask>. Add it, or use another.")
         if document.example.label is None:
             tokens, asked, order = *_blanks(document.example.text, tokenizer, tokenizer.mask_id), 0
         else:
-            generator = np.random.default_rng(occasion.seed)
-            tokens = document.tokens[0][: occasion.segmenter.tokens_read(len(document.tokens[0]))]
+            generator = np.random.default_rng(context.seed)
+            tokens = document.tokens[0][: context.segmenter.tokens_read(len(document.tokens[0]))]
             tokens, order = _shuffled(tokens, generator) if self.pooling else (tokens, 0)
             tokens, asked = _masked(tokens, tokenizer.mask_id, generator)
-        return [Passage((tokens, tokens[:0]), Puzzle(asked, order, tokenizer))]
+        return [document._replace(tokens=(tokens, tokens[:0]), target=Puzzle(asked, order, tokenizer))]
 
-    def head_inputs(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return {"asked": spread([passage.target.asked for passage in passages], batch)}
+    def head_inputs(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"asked": spread([one.target.asked for one in inputs], batch)}
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         """Only a document's last segment has seen every chunk, so it alone carries the whole reordering loss."""
-        own = [passages[index] for index in batch.documents]
+        own = [inputs[index] for index in batch.documents]
         is_last = [
             segment.window.stop == len(one.tokens[0]) and not segment.continues
             for segment, one in zip(batch.segments, own, strict=True)
@@ -117,8 +117,8 @@ class Pretraining(Task):
             ),
         }
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
-        asked, order, tokenizer = passages[0].target
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
+        asked, order, tokenizer = inputs[0].target
         (own, was_read), (top, _), (ids, _) = (
             collect(scored, name, len(asked)) for name in ("asked_log_chance", "top_log_chances", "top_ids")
         )
@@ -135,7 +135,7 @@ class Pretraining(Task):
                     for blank, n in zip(_BLANK.finditer(document.example.text), places, strict=False)
                 ]
             }
-        answer: Answer = {
+        answer: Prediction = {
             "masked": len(places),
             "restored": int(np.sum(ids[places, 0] == asked[places])),
             "summed_loss": float(-own[places].sum()),
@@ -147,11 +147,11 @@ class Pretraining(Task):
             }
         return answer
 
-    def locate(self, document: Document, scored: Scored) -> Answer:
+    def locate(self, document: Document, scored: Output) -> Prediction:
         """The whole text, as shuffled tokens have no range."""
         return {"start": 0, "end": len(document.example.text)}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         masked = max(sum(answer["masked"] for answer in answers), 1)
         scores = {
             "loss": sum(answer["summed_loss"] for answer in answers) / masked,
@@ -163,9 +163,9 @@ class Pretraining(Task):
             )
         return scores
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         score = answer["restored"] / max(answer["masked"], 1)
-        return Verdict(f"{answer['masked']} masked tokens", f"{answer['restored']} restored", score, 1 - score)
+        return Result(f"{answer['masked']} masked tokens", f"{answer['restored']} restored", score, 1 - score)
 
 
 def _shuffled(tokens: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, int]:

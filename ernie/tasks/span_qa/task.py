@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Occasion, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.numerics import best_cut, sigmoid, softmax
 from ernie.tasks.span_qa.reading import question_in, read_questions
 from ernie.tasks.span_qa.scoring import best_scores
 from ernie.tasks.tokens import is_unspaced, text_columns, tokens_within
-from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
 from tokenization.errors import InputError
@@ -73,7 +73,7 @@ class SpanQA(Task):
             self, **{name: getattr(options, name) for name in self.flags if getattr(options, name) is not None}
         )
 
-    def tuned(self, examples: Sequence[Example], answers: list[Answer]) -> tuple[Task, list[Answer]]:
+    def tuned(self, examples: Sequence[Example], answers: list[Prediction]) -> tuple[Task, list[Prediction]]:
         if self.min_margin is None:
             return self, answers
         spans = [answer["n_best"][0]["answer"] if answer["n_best"] else "" for answer in answers]
@@ -106,25 +106,25 @@ class SpanQA(Task):
                 f'{example.place}: give a question and a context, as a pair or as {{"question", "context"}}.'
             )
 
-    def passages(self, document: Document, occasion: Occasion) -> list[Passage]:
+    def inputs(self, document: Document, context: Context) -> list[Document]:
         tokens, label = (document.tokens[0][: self.max_query_length], document.tokens[1]), document.example.label
-        if not (occasion.training and label["answers"]):
-            return [Passage(tokens, range(0))]
+        if not (context.training and label["answers"]):
+            return [document._replace(tokens=tokens, target=range(0))]
         assert document.offsets is not None
         span = tokens_within(document.offsets[1], *label["span"]) if label["span"] else None
-        return [Passage(tokens, span)] if span else []
+        return [document._replace(tokens=tokens, target=span)] if span else []
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         rows, width = batch.mask.shape
         barred, spans = np.full((rows, 1, width), BARRED, np.float32), np.zeros((rows, 2), np.int64)
         for row, segment in enumerate(batch.segments):
-            (tokens, columns), span = text_columns(segment, 1), passages[segment.document].target
+            (tokens, columns), span = text_columns(segment, 1), inputs[segment.document].target
             barred[row, 0, 0] = barred[row, 0, columns] = 0
             if span and tokens.start <= span[0] and span[-1] < tokens.stop:
                 spans[row] = np.array([span[0], span[-1]]) - tokens.start + columns.start
         return {"barred": barred, "span": spans}
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         assert document.offsets is not None and document.example.text_b is not None
         found: dict[tuple[int, int], float] = {}
         for one in scored:
@@ -144,21 +144,21 @@ class SpanQA(Task):
         no_answer = min(float(one.outputs["span_logits"][0].sum()) for one in scored)  # every segment must agree
         return {**self._choice(n_best, found[best[0]] - no_answer), "n_best": n_best}
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
         """How likely the segment is to hold an answer."""
         best = max((score for _, score in self._candidates(scored)), default=-math.inf)
         return {"score": float(sigmoid(best - scored.outputs["span_logits"][:1].sum(1))[0])}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         scores = [self._scores(example, answer["answer"]) for example, answer in zip(examples, answers, strict=True)]
         return dict(zip(("exact_match", "f1"), np.mean(scores, axis=0).tolist(), strict=True))
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         expected = " / ".join(dict.fromkeys(example.label["answers"]))
         score = self._scores(example, answer["answer"])[1]
-        return Verdict(expected or "no answer", answer["answer"] or "no answer", score, answer["probability"])
+        return Result(expected or "no answer", answer["answer"] or "no answer", score, answer["probability"])
 
-    def _candidates(self, scored: Scored) -> list[tuple[tuple[int, int], float]]:
+    def _candidates(self, scored: Output) -> list[tuple[tuple[int, int], float]]:
         """A segment's best spans, as first and last token of the context."""
         tokens, columns = text_columns(scored.segment, 1)
         starts, ends = scored.outputs["span_logits"][columns].T
@@ -169,7 +169,7 @@ class SpanQA(Task):
             for i, j in np.argwhere((lengths > 0) & (lengths <= self.max_answer_length)).tolist()
         ]
 
-    def _choice(self, n_best: list[Answer], margin: float) -> Answer:
+    def _choice(self, n_best: list[Prediction], margin: float) -> Prediction:
         if n_best and (self.min_margin is None or margin >= self.min_margin):
             return {**n_best[0], "margin": margin}
         doubt = float(sigmoid(np.array((self.min_margin or 0.0) - margin)))

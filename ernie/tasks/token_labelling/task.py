@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ernie.config import EncoderConfig
+from ernie.models.config import EncoderConfig
+from ernie.models.loading import Weights
 from ernie.options import TrainOptions
-from ernie.tasks.base import Answer, Document, Example, Passage, Scored, Task, Verdict
+from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.numerics import softmax
 from ernie.tasks.token_labelling.reading import read_spans
 from ernie.tasks.token_labelling.tags import Span, bio_tags, entities_in, entity_scores
 from ernie.tasks.tokens import collect, tag_targets, text_columns, tokens_within, words_of
 from ernie.tasks.whole_text import check_pairing
-from ernie.weights import Weights
 from reader.batches import SegmentBatch
 from reader.records import ReadOptions
 from tokenization.errors import InputError
@@ -67,27 +67,27 @@ class TokenLabelling(Task):
     def target(self, document: Document) -> Any:
         return token_tags(document, document.example.label, self.tags)
 
-    def batch_targets(self, passages: Sequence[Passage], batch: SegmentBatch) -> dict[str, np.ndarray]:
-        return tag_targets([passage.target for passage in passages], batch)
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return tag_targets([one.target for one in inputs], batch)
 
-    def decode(self, document: Document, passages: Sequence[Passage], scored: Sequence[Scored]) -> Answer:
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
         return {"entities": find_entities(document, scored, self.tags)}
 
-    def explain(self, answer: Answer, scored: Scored) -> Answer:
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
         """How likely the segment's likeliest token is to be in an entity."""
         chances = softmax(scored.outputs["tag_logits"][text_columns(scored.segment)[1]])
         return {"score": float((chances @ (np.array(self.tags) != "O")).max(initial=0))}
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         return entity_scores([example.label for example in examples], [as_spans(one["entities"]) for one in answers])
 
-    def judge(self, example: Example, answer: Answer) -> Verdict:
+    def judge(self, example: Example, answer: Prediction) -> Result:
         found = as_spans(answer["entities"])
         score = 1.0 if found == example.label else entity_scores([example.label], [found])["f1"]
         wrong = [
             one["probability"] for one, span in zip(answer["entities"], found, strict=True) if span not in example.label
         ]
-        return Verdict(
+        return Result(
             in_words(example.label, example.text), in_words(found, example.text), score, max(wrong, default=0.5)
         )
 
@@ -103,7 +103,7 @@ def token_tags(document: Document, spans: Sequence[Span], tags: list[str]) -> np
     return values
 
 
-def find_entities(document: Document, scored: Sequence[Scored], tags: list[str]) -> list[Answer]:
+def find_entities(document: Document, scored: Sequence[Output], tags: list[str]) -> list[Prediction]:
     assert document.offsets is not None
     text, offsets = document.example.text, document.offsets[0]
     logits, was_read = collect(scored, "tag_logits", len(offsets))
@@ -129,7 +129,7 @@ def find_entities(document: Document, scored: Sequence[Scored], tags: list[str])
     ]
 
 
-def as_spans(entities: Sequence[Answer]) -> list[Span]:
+def as_spans(entities: Sequence[Prediction]) -> list[Span]:
     return [[entity["start"], entity["end"], entity["label"]] for entity in entities]
 
 

@@ -1,0 +1,48 @@
+"""How long documents are, and how much of them a model that truncates would lose."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ernie.analysis.options import CheckOptions
+from ernie.models.loading import Overrides, load_tokenizer_of
+from ernie.tasks import Example
+from tokenization import Tokenizer
+from tokenization.errors import InputError
+from tokenization.text import UNSPACED
+
+WINDOW = 512
+_ROUGH_TOKEN = re.compile(rf"[^\W{UNSPACED}]{{1,8}}|\S")
+
+
+def chosen_tokenizer(options: CheckOptions) -> Tokenizer | None:
+    if not options.model:
+        if options.vocab_path:
+            raise InputError("--vocab_path is for a --model that has no vocabulary. Give --model too.")
+        return None
+    return load_tokenizer_of(options.model, Overrides(vocab_path=options.vocab_path))
+
+
+def count_tokens(examples: Sequence[Example], tokenizer: Tokenizer | None) -> list[int]:
+    """Of both texts together. Without a tokenizer, an estimate."""
+    texts = [text for example in examples for text in (example.text, example.text_b or "")]
+    if tokenizer:
+        counts = [len(encoding.ids) for encoding in tokenizer.encode_batch(texts)]
+    else:
+        counts = [_ROUGH_TOKEN.subn("", text)[1] for text in texts]
+    return [first + second for first, second in zip(counts[::2], counts[1::2], strict=True)]
+
+
+def describe_lengths(counts: Sequence[int], pairs: bool, tokenizer: Tokenizer | None) -> dict[str, Any]:
+    lengths = np.array(counts)
+    room = WINDOW - 2 - pairs * (tokenizer.pair_separators if tokenizer else 1)
+    beyond = np.maximum(lengths - room, 0)
+    marks = np.percentile(lengths, [0, 50, 90, 99, 100], method="higher").tolist()
+    return {
+        "total": int(lengths.sum()),
+        **dict(zip(("shortest", "median", "p90", "p99", "longest"), marks, strict=True)),
+        "documents_beyond_512": int(np.count_nonzero(beyond)),
+        "share_beyond_512": float(beyond.sum() / max(lengths.sum(), 1)),
+    }

@@ -1,0 +1,92 @@
+"""The report as text for a terminal."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ernie.analysis.options import CheckOptions
+from ernie.analysis.problems import KINDS
+from reader.tables import place
+from reader.tables.table import excerpt, file_name
+
+MOST_LABELS = 20
+
+
+def format_report(report: dict[str, Any], flags: dict[str, Any]) -> str:
+    lines = [json.dumps(report, ensure_ascii=False)] if CheckOptions.parse(flags).json else _lines(report)
+    return "\n".join(map(_escaped, lines))
+
+
+def _escaped(line: str) -> str:
+    """Control characters in the data must not reach the terminal. JSON's escapes suit both forms."""
+    return "".join(character if character.isprintable() else json.dumps(character)[1:-1] for character in line)
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    for file in report["files"]:
+        unusable = f", and {_counted(file['bad_rows'], 'unusable row')}" if file["bad_rows"] else ""
+        documents = _counted(file["documents"], "pair" if file["pairs"] else "document")
+        yield f"{file_name(file['path'])}: {documents}{unusable}"
+        if file["documents"]:
+            yield from _label_lines(file["labels"], file["documents"])
+            yield from _token_lines(file["tokens"], report["tokens_estimated"])
+        yield from _problem_lines(file["problems"], file["path"])
+        yield ""
+    if report["baseline"]:
+        yield from _baseline_lines(report["baseline"])
+        yield ""
+    if report["tokens_estimated"]:
+        yield "Token counts are an estimate. Give --model to count with its tokenizer."
+    total = sum(found["count"] for file in report["files"] for found in file["problems"].values())
+    yield f"{_counted(total, 'problem') if total else 'No problems'} found."
+
+
+def _label_lines(labels: dict[str, int], documents: int) -> Iterator[str]:
+    yield f"  Labels: {len(labels):,}" if labels else "  Labels: none"
+    rows = [f"    {count:>9,} {count / documents:>6.1%}  {excerpt(label)}" for label, count in labels.items()]
+    if len(rows) > MOST_LABELS:  # the rarest are often typing mistakes
+        rows[MOST_LABELS - 5 : -5] = [f"    {'...':>9} {len(rows) - MOST_LABELS:,} more"]
+    yield from rows
+    if labels and (ratio := max(labels.values()) / min(labels.values())) >= 10:
+        yield f"    The commonest is {ratio:,.0f} times the rarest. Consider --class_weights balanced."
+
+
+def _token_lines(tokens: dict[str, Any], estimated: bool) -> Iterator[str]:
+    yield (
+        f"  Tokens{' (estimated)' * estimated}: {tokens['total']:,}; shortest {tokens['shortest']:,}, "
+        f"median {tokens['median']:,}, 90% up to {tokens['p90']:,}, longest {tokens['longest']:,}"
+    )
+    if longer := tokens["documents_beyond_512"]:
+        yield (
+            f"    A 512-token model would cut {_counted(longer, 'document')} "
+            f"and never see {tokens['share_beyond_512']:.1%} of the tokens."
+        )
+    else:
+        yield "    Every document fits a 512-token model."
+
+
+def _problem_lines(problems: dict[str, Any], path: str) -> Iterator[str]:
+    for kind, found in problems.items():
+        title, remedy = KINDS[kind]
+        yield f"  {title}: {found['count']:,}. {remedy}"
+        for case in found["first"]:
+            where = file_name(path) if case["line"] is None else place(path, case["line"])
+            yield f"    {where}: {case['detail']}" if case["detail"] else f"    {where}"
+        if unlisted := found["count"] - len(found["first"]):
+            yield f"    and {unlisted:,} more"
+
+
+def _baseline_lines(baseline: dict[str, Any]) -> Iterator[str]:
+    if not baseline["scores"]:
+        yield from baseline["notes"]
+        return
+    yield f"Baseline to beat ({baseline['method']})"
+    for scores in baseline["scores"]:
+        yield f"  {file_name(scores['path'])}, {_counted(scores['documents'], 'document')}"
+        for key, name in (("tfidf", "TF-IDF, logistic regression"), ("majority", "Majority class")):
+            yield f"    {name:<28} accuracy {scores[key]['accuracy']:>6.1%}  macro-F1 {scores[key]['macro_f1']:>6.1%}"
+    yield from (f"  {note}" for note in baseline["notes"])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,24 @@
+"""From files to the report, as plain JSON values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ernie.analysis.lengths import chosen_tokenizer
+from ernie.analysis.options import CheckOptions
+from ernie.analysis.survey import Survey
+from tokenization.errors import InputError
+
+
+def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
+    if not paths:
+        raise InputError("No file was chosen. Name some, the training file first: ernie check train.csv dev.csv")
+    tokenizer = chosen_tokenizer(options)
+    surveys: list[Survey] = []
+    for path in paths:
+        surveys.append(Survey(path, options, tokenizer, tuple(surveys)))
+    report = {"tokens_estimated": tokenizer is None, "files": [survey.summary() for survey in surveys]}
+    if not options.baseline_tokens:
+        return report | {"baseline": None}
+    from ernie.analysis.baseline import score_baseline  # scikit-learn is slow to import
+
+    return report | {"baseline": score_baseline(surveys, options.baseline_tokens)}

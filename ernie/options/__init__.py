@@ -1,0 +1,24 @@
+"""Every flag, once: its type, default, limits and help. The command line and `ernie.train` both use these."""
+
+from ernie.options.base import Options, flag, value_type
+from ernie.options.common import DeviceOptions, FileOptions, LoadOptions, ModelOptions
+from ernie.options.inference import EmbedOptions, EvalOptions, ExportOptions, PredictOptions
+from ernie.options.training import IdleOptions, ScaleOptions, TaskOptions, TrainOptions
+
+__all__ = [
+    "DeviceOptions",
+    "EmbedOptions",
+    "EvalOptions",
+    "ExportOptions",
+    "FileOptions",
+    "IdleOptions",
+    "LoadOptions",
+    "ModelOptions",
+    "Options",
+    "PredictOptions",
+    "ScaleOptions",
+    "TaskOptions",
+    "TrainOptions",
+    "flag",
+    "value_type",
+]

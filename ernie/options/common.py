@@ -1,0 +1,68 @@
+"""The flags that several commands take."""
+
+from dataclasses import dataclass, fields
+
+from ernie.options.base import BY_MODEL, Options, flag
+from reader.records import ReadOptions
+from tokenization import TOKENIZER_NAMES
+
+
+@dataclass(frozen=True)
+class ModelOptions(Options):
+    """The model, and how it reads"""
+
+    model: str | None = flag(None, "Weights: a published name, a hub id, a folder, a file or an archive.")
+    ernie_config_path: str | None = flag(None, "Configuration for weights that have none, or for random ones.")
+    vocab_path: str | None = flag(None, "Vocabulary for weights that have none.")
+    tokenizer: str | None = flag(None, "Tokenizer for that vocabulary. Default: inferred.", choices=TOKENIZER_NAMES)
+    do_lower_case: bool | None = flag(None, "Lower-case text for that vocabulary. Default: true.")
+    is_zh: bool | None = flag(None, "Ignore spaces between Chinese characters. Default: for Chinese ERNIE-Doc.")
+    rel_pos_params_sharing: bool | None = flag(
+        None, "ERNIE-Doc's layers share their attention biases. Default: as the weights do."
+    )
+    max_seq_len: int | None = flag(None, f"Positions in a segment. {BY_MODEL}", least=1)
+    doc_stride: int | None = flag(
+        None, "Tokens between segment starts. Default: a saved model's own, else equal segments.", least=1
+    )
+    overlap: int | None = flag(None, "Without --doc_stride, the tokens that neighbouring segments share.", least=0)
+    memory_len: int | None = flag(
+        None, "Positions carried from segment to segment; 0 is off. Default: the model's.", least=0
+    )
+    max_segments: int | None = flag(
+        None, "Read only the first N segments; 0 is all. Default: a saved model's own, else all.", least=0
+    )
+    text_prefix: str | None = flag(None, "Put before every segment's text, as E5 wants. A saved model keeps it.")
+    repeat_input: bool | None = flag(None, "Read each document twice and score the second reading (needs memory).")
+    eval_all: bool | None = flag(None, "With --repeat_input, count the first reading in the answer too.")
+
+
+@dataclass(frozen=True)
+class DeviceOptions(Options):
+    """Device"""
+
+    device: str = flag("auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu"))
+    use_cuda: bool | None = flag(None, "The original's switch: true warns and goes on if there is no GPU.")
+    max_batch_tokens: int | None = flag(
+        None, "Positions sent through the encoder at once; lower it to save memory.", least=1
+    )
+
+
+@dataclass(frozen=True)
+class FileOptions(Options):
+    """Reading files"""
+
+    text_column: str | None = flag(None, "The column of texts, where it cannot be inferred.")
+    text_b_column: str | None = flag(None, "The column of second texts, for pairs.")
+    label_column: str | None = flag(None, "The column of labels.")
+    id_column: str | None = flag(None, "The column of ids.")
+    encoding: str | None = flag(None, "The files' encoding, where it is in doubt.")
+    skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them. `ernie check` always does.")
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(FileOptions)})
+
+
+@dataclass(frozen=True)
+class LoadOptions(DeviceOptions, ModelOptions):
+    pass

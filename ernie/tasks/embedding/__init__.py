@@ -1,0 +1,3 @@
+from ernie.tasks.embedding.readout import Embedding
+
+__all__ = ["Embedding"]

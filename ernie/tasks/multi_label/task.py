@@ -1,0 +1,149 @@
+"""Any number of labels for a document or a pair, each accepted above a threshold that the dev set tunes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ernie.models.config import EncoderConfig
+from ernie.options import TrainOptions
+from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
+from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
+from ernie.tasks.numerics import best_cut, f_score, sigmoid
+from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
+from reader.batches import SegmentBatch
+from reader.labels import LabelSet, infer_labels, read_label_map
+from reader.records import ReadOptions
+from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.tasks.head import Head
+
+MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshold, as its own would fit noise
+
+
+@dataclass(frozen=True)
+class MultiLabel(WholeTextTask):
+    name = "multi_label"
+    main_metric = "micro_f1"
+    score_name = "F1 per document"
+    flags = ("label_map_config",)
+    tuned_fields = ("thresholds",)
+
+    labels: list[str]
+    pooling: str
+    pairs: bool
+    thresholds: list[float]
+
+    @classmethod
+    def for_training(
+        cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
+    ) -> tuple[MultiLabel, bool]:
+        names, pairs = {name for example in examples for name in example.label}, examples[0].text_b is not None
+        if all(example.label == ["0", "1"] for example in examples):  # as [1, 0] and [0, 1] both read
+            raise one_hot_error(examples[0].place)
+        fixed = read_label_map(options.label_map_config) if options.label_map_config else None
+        if isinstance(trained, cls) and (fixed == trained.labels if fixed else names <= set(trained.labels)):
+            return replace(trained, pairs=pairs), True
+        labels = fixed or infer_labels(names)
+        return cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
+
+    def checked_against(self, options: TrainOptions) -> MultiLabel:
+        if options.label_map_config and read_label_map(options.label_map_config) != self.labels:
+            raise InputError(
+                f"--label_map_config disagrees with the model's labels ({', '.join(self.labels[:10])}). Leave it out."
+            )
+        return self
+
+    def tuned(self, examples: Sequence[Example], answers: list[Prediction]) -> tuple[Task, list[Prediction]]:
+        gold, chances = np.array(list(map(self._flags, examples))), self._chances(answers)
+        common = _threshold(gold.ravel(), chances.ravel()) if gold.any() else 0.5
+        own = [
+            _threshold(*pair) if pair[0].sum() >= MIN_POSITIVES else common
+            for pair in zip(gold.T, chances.T, strict=True)
+        ]
+        task = replace(self, thresholds=own)
+        return task, [answer | task._answer(row) for answer, row in zip(answers, chances, strict=True)]
+
+    def build_head(self, config: EncoderConfig) -> Head:
+        from ernie.tasks.segment_heads import YesNoHead
+
+        return YesNoHead(config, len(self.labels), self.pooling)
+
+    @classmethod
+    def read(
+        cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
+    ) -> Iterator[Example]:
+        return read_labelled(path, options, labelled, limit)
+
+    @classmethod
+    def stratum(cls, example: Example) -> str:
+        return "|".join(example.label)
+
+    @classmethod
+    def labels_in(cls, example: Example) -> list[str]:
+        return example.label
+
+    def check(self, example: Example) -> None:
+        super().check(example)
+        if example.label is not None:
+            self._flags(example)
+
+    def target(self, document: Document) -> np.ndarray:
+        return self._flags(document.example)
+
+    def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
+        return {"yes": segment_targets(inputs, batch, np.float32)}
+
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
+        return self._answer(sigmoid(segment_logits(scored)).mean(0))
+
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+        """The segment's own labels, and its highest probability."""
+        chances = sigmoid(scored.outputs["logits"])
+        return {"labels": self._answer(chances)["labels"], "score": float(chances.max())}
+
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
+        gold, chances = np.array(list(map(self._flags, examples))), self._chances(answers)
+        found = chances >= self.thresholds
+        counts = np.array([(gold & found).sum(0), found.sum(0), gold.sum(0)])  # [3, labels]
+        return {
+            "micro_f1": float(f_score(*counts.sum(1))),
+            "macro_f1": float(np.mean([f_score(*column) for column in counts.T])),
+            "exact_match": float((gold == found).all(1).mean()),
+            "loss": float(-np.log(np.maximum(np.where(gold, chances, 1 - chances), 1e-12)).mean()),
+        }
+
+    def judge(self, example: Example, answer: Prediction) -> Result:
+        gold = self._flags(example)
+        expected, found = {self.labels[index] for index in np.flatnonzero(gold)}, set(answer["labels"])
+        score = 1.0 if expected == found else f_score(len(expected & found), len(found), len(expected))
+        worst = float(np.abs(self._chances([answer])[0] - gold).max())
+        return Result(", ".join(sorted(expected)) or "none", ", ".join(sorted(found)) or "none", score, worst)
+
+    @cached_property
+    def _label_set(self) -> LabelSet:
+        return LabelSet(self.labels)
+
+    def _flags(self, example: Example) -> np.ndarray:
+        flags = np.zeros(len(self.labels), bool)
+        flags[[self._label_set.index(name, example.place) for name in example.label]] = True
+        return flags
+
+    def _chances(self, answers: Sequence[Prediction]) -> np.ndarray:
+        return np.array([[answer["probabilities"][name] for name in self.labels] for answer in answers])
+
+    def _answer(self, chances: np.ndarray) -> Prediction:
+        return {
+            "labels": [self.labels[index] for index in np.flatnonzero(chances >= self.thresholds)],
+            "probabilities": dict(zip(self.labels, chances.tolist(), strict=True)),
+        }
+
+
+def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:
+    """The one with the highest F1."""
+    return best_cut(chances, lambda order: np.cumsum(gold[order]) / (np.arange(1, len(gold) + 1) + gold.sum()), 0.5)
