@@ -55,8 +55,8 @@ def _fill(folder: Path, parts: Iterable[Corpus]) -> None:
         lengths = []
         with (draft / FILES[0]).open("wb") as tokens, (draft / FILES[2]).open("wb") as offsets:
             for part in parts:
-                tokens.write(part.tokens.tobytes())
-                offsets.write(b"" if part.offsets is None else part.offsets.astype(np.int32).tobytes())
+                tokens.write(part.tokens.data)
+                offsets.write(b"" if part.offsets is None else np.ascontiguousarray(part.offsets, np.int32).data)
                 lengths.append(np.diff(part.bounds))
         (draft / FILES[1]).write_bytes(bounds_of(lengths).tobytes())
         (draft / "checksums.json").write_text(json.dumps(_checksums(draft)))

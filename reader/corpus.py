@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -33,15 +33,15 @@ class Corpus:
     def tokenize(cls, items: Iterable[HasText], tokenizer: Tokenizer, offsets: bool = False) -> "Corpus":
         parts = list(tokenize_in_chunks(items, tokenizer, offsets))
         return cls(
-            np.concatenate([np.zeros(0, np.int32), *(part.tokens for part in parts)]),
+            _joined([part.tokens for part in parts]),
             bounds_of(np.diff(part.bounds) for part in parts),
-            np.concatenate([part.offsets for part in parts]) if offsets and parts else None,
+            _joined([part.offsets for part in parts]) if offsets and parts else None,
         )
 
     @classmethod
     def of_tokens(cls, documents: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Corpus":
         texts = [text for document in documents for text in document]
-        return cls(np.concatenate([np.zeros(0, np.int32), *texts]), np.cumsum([0, *map(len, texts)]))
+        return cls(_joined(texts), np.cumsum([0, *map(len, texts)]))
 
     def __len__(self) -> int:
         return len(self.bounds) // 2
@@ -60,6 +60,12 @@ class Corpus:
     def _both(self, values: np.ndarray, document: int) -> tuple[np.ndarray, np.ndarray]:
         start, middle, stop = self.bounds[2 * document : 2 * document + 3]
         return values[start:middle], values[middle:stop]
+
+
+def _joined(arrays: list[Any]) -> np.ndarray:
+    """A huge document usually comes alone, and is then not copied."""
+    filled = [array for array in arrays if len(array)]
+    return filled[0] if len(filled) == 1 else np.concatenate(arrays or [np.zeros(0, np.int32)])
 
 
 def bounds_of(lengths: Iterable[np.ndarray]) -> np.ndarray:
@@ -88,7 +94,7 @@ def tokenize_in_chunks(items: Iterable[HasText], tokenizer: Tokenizer, offsets: 
         lengths = np.zeros(len(texts), np.int64)
         lengths[present] = [len(encoding.ids) for encoding in encodings]
         yield Corpus(
-            np.concatenate([encoding.ids for encoding in encodings]),
+            _joined([encoding.ids for encoding in encodings]),
             bounds_of([lengths]),
-            np.concatenate([encoding.offsets for encoding in encodings]) if offsets else None,
+            _joined([encoding.offsets for encoding in encodings]) if offsets else None,
         )

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenization import pieces
 from tokenization.errors import InputError
 from tokenization.files import StrPath, write_atomically
 from tokenization.text import (
@@ -65,10 +66,20 @@ class Tokenizer(ABC):
             raise TypeError("encode_batch takes a list of texts; use encode for one text.")
         encodings: list[Encoding] = []
         remaining = iter(texts)
-        while batch := [replace_surrogates(text) for text in islice(remaining, _TEXTS_PER_CALL)]:
-            encoded = self._encode([remove_cjk_spaces(t) for t in batch] if self.is_zh else batch, offsets)
-            encodings += map(self._locate_in_original, encoded, batch)
+        while batch := list(islice(remaining, _TEXTS_PER_CALL)):
+            short = iter(self._encode_whole([text for text in batch if len(text) <= pieces.PIECE], offsets))
+            encodings += (
+                next(short) if len(text) <= pieces.PIECE else self._encode_long(text, offsets) for text in batch
+            )
         return encodings
+
+    def _encode_whole(self, texts: list[str], offsets: bool) -> list[Encoding]:
+        texts = [replace_surrogates(text) for text in texts]
+        encoded = self._encode([remove_cjk_spaces(text) for text in texts] if self.is_zh else texts, offsets)
+        return list(map(self._locate_in_original, encoded, texts))
+
+    def _encode_long(self, text: str, offsets: bool) -> Encoding:
+        return Encoding(*pieces.encode_in_pieces(lambda piece: self._encode_whole([piece], True)[0], text, offsets))
 
     def _locate_in_original(self, encoding: Encoding, text: str) -> Encoding:
         ids, offsets = encoding

@@ -9,6 +9,7 @@ import tokenizers
 from tokenization.backend import encode_with
 from tokenization.base import Encoding, Tokenizer
 from tokenization.errors import InputError
+from tokenization.pieces import slices
 from tokenization.text import replace_surrogates
 from tokenization.vocabulary import (
     ERNIE_SPECIAL_TOKENS,
@@ -45,7 +46,7 @@ class CharTokenizer(Tokenizer):
             raise InputError(f"vocab_size is {vocab_size}, which the special tokens alone fill. Leave it out.")
         lowercase = tokenizers.normalizers.Lowercase()  # The encoder's, which differs from `str.lower`.
         counts: Counter[str] = Counter()
-        for text in map(replace_surrogates, texts):
+        for text in (replace_surrogates(piece) for whole in texts for piece in slices(whole)):
             counts.update("".join((lowercase.normalize_str(text) if do_lower_case else text).split()))
         tokens = [*ERNIE_SPECIAL_TOKENS, *by_frequency(counts)][:vocab_size]
         return cls({token: index for index, token in enumerate(tokens)}, do_lower_case)

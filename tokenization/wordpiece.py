@@ -11,6 +11,7 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 from tokenization.backend import encode_with
 from tokenization.base import Encoding, Tokenizer
 from tokenization.errors import InputError
+from tokenization.pieces import slices
 from tokenization.text import replace_surrogates
 from tokenization.vocabulary import (
     ERNIE_SPECIAL_TOKENS,
@@ -99,7 +100,8 @@ def _count_words(texts: Iterable[str], do_lower_case: bool) -> Counter[str]:
     normalizer, splitter = BertNormalizer(lowercase=do_lower_case), BertPreTokenizer()
     words: Counter[str] = Counter()
     for run, count in runs.items():
-        for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(run)):
-            if len(word) <= _LONGEST_WORD:
-                words[word] += count
+        for piece in slices(run):  # Chinese has no spaces, so a run may be a whole document.
+            for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(piece)):
+                if len(word) <= _LONGEST_WORD:
+                    words[word] += count
     return words
