@@ -11,6 +11,7 @@ ONNX = [
 ]
 SERVE = ["fastapi>=0.110", "pydantic>=2.5", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
+DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
 DASHBOARD = ["tensorboardX>=2.6.2"]
 TEST = ["pytest>=8", "pytest-xdist", "hypothesis"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
@@ -29,7 +30,7 @@ setup(
     package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"], "ernie.report": ["templates/*"]},
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[
-        "charset-normalizer>=3.3",
+        "chardet>=7.7",
         "filelock>=3.12",
         "httpx>=0.25",
         "jinja2>=3.1",
@@ -51,8 +52,9 @@ setup(
         "onnx": ONNX,
         "serve": SERVE,
         "tables": TABLES,
+        "documents": DOCUMENTS,
         "dashboard": DASHBOARD,
         "test": TEST,
-        "dev": [*ONNX, *SERVE, *TABLES, *DASHBOARD, *TEST, *CHECKS],
+        "dev": [*ONNX, *SERVE, *TABLES, *DOCUMENTS, *DASHBOARD, *TEST, *CHECKS],
     },
 )

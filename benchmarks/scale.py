@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import numpy as np
 
 import ernie
-from benchmarks.common import CHECKOUT, MINILM, train, write_texts
+from benchmarks.common import CHECKOUT, MINILM, run_ours, train, write_texts
 from ernie.models.loading import load_weights
 from ernie.runtime import start_paddle
 from ernie.weights import locate
@@ -31,6 +31,13 @@ from reader.segments import SegmentConfig, Segmenter
 from tokenization import Tokenizer
 
 Result = dict[str, Any]
+
+# Prints the peak memory in MB. `ru_maxrss` would start from that of the process that started this one.
+_PREDICT = """
+import re, sys, ernie
+ernie.predict(model=sys.argv[1], input=sys.argv[2], output=sys.argv[3], device="cpu")
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024)
+"""
 
 
 def minilm_tokenizer() -> Tokenizer:
@@ -97,6 +104,23 @@ def length(data: Path, folder: Path) -> Result:
     return result
 
 
+def huge_document(data: Path, folder: Path) -> Result:
+    """Predicting one document of 95 million characters with a tiny model, beside one of a thousand."""
+    records = list(read_records(data))
+    reviews = write_texts(folder / "reviews.jsonl", [record.text for record in records[:200]])
+    tiny = {"model_type": "ernie", "vocab_size": 8000, "hidden_size": 16, "intermediate_size": 16}
+    tiny |= {"num_hidden_layers": 1, "num_attention_heads": 1, "max_position_embeddings": 128}
+    (folder / "config.json").write_text(json.dumps(tiny))
+    train(folder / "run", ernie_config_path=folder / "config.json", train_set=reviews, max_steps=1)
+    text, result = " ".join(record.text for record in records), {}
+    for size in (1_000, 95_000_000):
+        path = write_texts(folder / "huge.jsonl", [(text * (size // len(text) + 1))[:size]])
+        began = time.perf_counter()
+        peak = run_ours(["-c", _PREDICT, folder / "run", path, folder / "answers.jsonl"])
+        result[str(size)] = {"seconds": round(time.perf_counter() - began), "peak_memory_mb": peak}
+    return result
+
+
 def starting(data: Path, folder: Path) -> Result:
     """From the command to the end of its first step, on the reviews and on ten times as many, cold and cached."""
     texts, result = [record.text for record in read_records(data)], {}
@@ -157,7 +181,9 @@ def exports(data: Path, folder: Path) -> Result:
     return result
 
 
-MEASURES = {measure.__name__: measure for measure in (tokenizing, padding, length, starting, savings, exports)}
+MEASURES = {
+    measure.__name__: measure for measure in (tokenizing, padding, length, huge_document, starting, savings, exports)
+}
 
 
 def main() -> None:

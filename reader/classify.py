@@ -9,6 +9,7 @@ import numpy as np
 
 from reader.batches import Batcher
 from reader.corpus import Corpus
+from reader.label_cells import read_classes
 from reader.labels import LabelSet, infer_labels, read_label_map
 from reader.plan import epoch_steps
 from reader.records import ReadOptions, place, read_records
@@ -105,7 +106,7 @@ class ClassifyReader:
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}. It must be at least 1.")
         training = phase == "train"
-        records = list(read_records(input_file, self._read_options, labelled=training or None))
+        records = list(read_classes(input_file, self._read_options, training or None, None))
         cells = [(record.label, record.line) for record in records if record.label is not None]
         labels = None
         if cells:

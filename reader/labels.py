@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reader.tables.cells import BadCell, label_text
-from reader.tables.encoding import settle_encoding
+from reader.tables.encoding import announced_encoding
 from reader.tables.source import open_text
 from reader.tables.table import excerpt, listing
 from tokenization.errors import InputError, suggest
@@ -127,10 +127,7 @@ def _read_pairs(path: Path) -> tuple[tuple[str, object], ...]:
     """Pairs rather than a dict, in which a repeated name would vanish."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. {_MAP_REMEDY}")
-    encoding = settle_encoding(path, None)
-    if encoding.doubt:
-        logger.warning("%s", encoding.doubt)
-    with open_text(path, encoding.name) as text:
+    with open_text(path, announced_encoding(path, None)) as text:
         try:
             pairs = json.load(text, object_pairs_hook=tuple, parse_int=str)
         except json.JSONDecodeError as error:

@@ -1,18 +1,20 @@
 """Documents and their labels, streamed from a file in any supported format."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from reader.tables import Problem, Table, open_table, place
+from reader.layout import open_columns, zero_one_columns
+from reader.options import ReadOptions
+from reader.tables import Problem, Table, place
 from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
-from reader.tables.columns import Columns, choose_columns, column_key, count_familiar
-from reader.tables.table import excerpt, file_name
+from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
+from reader.tables.table import FileNumber, excerpt, file_name
 from tokenization.errors import InputError
 
 __all__ = ["ReadOptions", "Record", "place", "read_records"]
@@ -20,29 +22,6 @@ __all__ = ["ReadOptions", "Record", "place", "read_records"]
 logger = logging.getLogger(__name__)
 
 _SKIPPED_ROWS_PER_WARNING = 100
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What is left as None is worked out from the file."""
-
-    text_column: str | None = None
-    text_b_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    encoding: str | None = None
-    skip_bad_rows: bool = False
-    preferred: Mapping[str, str] = field(default_factory=dict)  # as the four columns above, but only if they are there
-
-    def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
-        """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""
-        keys = None if present is None else set(map(column_key, present))
-        preferred = {flag: name for flag, name in self.preferred.items() if keys is None or column_key(name) in keys}
-        return {
-            role: name
-            for role in Columns._fields
-            if (name := getattr(self, f"{role}_column") or preferred.get(f"{role}_column"))
-        }
 
 
 class Record(NamedTuple):
@@ -55,23 +34,24 @@ class Record(NamedTuple):
 
 def read_records(
     path: str | Path,
-    options: ReadOptions = ReadOptions(),
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     *,
     empty_labels: bool = False,
     labelled: bool | None = True,
     limit: int | None = None,
     on_bad_row: Callable[[int, Problem], None] | None = None,
+    parse_label: Callable[[object], Any] | None = None,
 ) -> Iterator[Record]:
     """The records in the first `limit` rows of a file, a folder or "-" (JSON Lines on standard input).
 
     Labels are required if `labelled` is True, ignored if it is False, and read where the file has a column
     for them if it is None. `on_bad_row` is given each bad row's line and problem, and reading goes on.
+    `parse_label` makes a record's label of its cell, and may raise BadCell.
     """
-    with open_table(path, partial(count_familiar, options.columns().values()), options.encoding) as table:
-        columns = choose_columns(
-            place(path, table.header_line), table.columns, options.columns(table.columns), labelled
-        )
-        record, skipped = partial(_record, table, columns, empty_labels), _SkippedRows(path)
+    with open_columns(path, options, labelled) as (table, requested):
+        columns, table = _columns(place(path, table.header_line), table, requested, labelled, empty_labels)
+        record = partial(_record, table, columns, parse_label or partial(_label, empty_labels))
+        skipped = _SkippedRows(path)
         rows = 0
         try:
             for rows, (line, cells) in enumerate(islice(table.rows, limit), 1):
@@ -80,6 +60,8 @@ def read_records(
                     yield found
                 elif on_bad_row:
                     on_bad_row(line, found)
+                elif options.on_bad_row:
+                    options.on_bad_row(place(path, line), found)
                 elif options.skip_bad_rows:
                     skipped.add(line, found)
                 else:
@@ -94,8 +76,49 @@ def read_records(
         raise InputError(f"{file_name(path)}: no documents, because {cause}.")
 
 
+def _columns(
+    where: str, table: Table, requested: dict[str, str], labelled: bool | None, several: bool
+) -> tuple[Columns, Table]:
+    """With `several` labels to a row, a 0/1 column for each must not pass for one column of labels."""
+    try:
+        columns = choose_columns(where, table.columns, requested, labelled)
+    except MissingColumn as error:
+        if isinstance(table.header_line, FileNumber):
+            raise InputError(
+                f"{where}: these files have no labels. Give a folder with a subfolder per class."
+            ) from None
+        marked = [] if "label" in requested or not labelled else zero_one_columns(table)[0]
+        raise InputError(f"{error} {_offer(marked)}" if len(marked) > 1 else str(error)) from None
+    name = "" if columns.label is None else table.columns[columns.label]
+    if labelled is False or "label" in requested or len(table.columns) < 3 or column_key(name) in ("label", "labels"):
+        return columns, table
+    marked, table = zero_one_columns(table)
+    if len(marked) > 1 and name in (*marked, ""):
+        if several:
+            raise InputError(f"{where}: no column lists the labels. {_offer(marked)}")
+        if name:
+            logger.warning("%s: only %s is read as the label. %s", where, excerpt(name), _offer(marked))
+    return columns, table
+
+
+def _offer(marked: list[str]) -> str:
+    return f"If each 0/1 column is a label, pass --label_column {shlex.quote(','.join(marked))}."
+
+
+def _label(may_be_empty: bool, cell: object) -> str:
+    label = label_text(cell)
+    if not (label or may_be_empty) and cell != []:  # an empty list says that none of several labels applies
+        raise BadCell("is empty", "Give the row a label")
+    return label
+
+
 def _record(
-    table: Table, columns: Columns, empty_labels: bool, cells: Sequence[object], number: int, line: int
+    table: Table,
+    columns: Columns,
+    parse_label: Callable[[object], Any],
+    cells: Sequence[object],
+    number: int,
+    line: int,
 ) -> Record | Problem:
     text_b = label = None
     index = columns.text  # follows the cell being read, for the message
@@ -104,10 +127,7 @@ def _record(
         if columns.text_b is not None:
             text_b = _document(cells[index := columns.text_b])
         if columns.label is not None:
-            label = label_text(cells[index := columns.label])
-            # An empty list says that none of several labels applies. So does an empty cell, with `empty_labels`.
-            if not (label or empty_labels) and cells[index] != []:
-                raise BadCell("is empty", "Give the row a label")
+            label = parse_label(cells[index := columns.label])
         identifier = number if columns.id is None else cell_text(cells[index := columns.id]).strip()
     except BadCell as bad:
         role = {columns.id: "id", columns.label: "label"}.get(index, "text")
@@ -142,9 +162,10 @@ class _SkippedRows:
         if not self.lines_by_cause:
             return
         count = sum(map(len, self.lines_by_cause.values()))
-        unit = tables.row_unit(self.path)
+        first = next(iter(self.lines_by_cause.values()))[0]
+        unit = "file" if isinstance(first, FileNumber) else tables.row_unit(self.path)
         details = "".join(
-            f"\n  {unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}: {cause}"
+            f"\n  {unit}{'s' * (len(lines) > 1)} {', '.join(map(tables.line_name, lines))}: {cause}"
             for cause, lines in self.lines_by_cause.items()
         )
         logger.warning("%s: skipped %d bad %s:%s", file_name(self.path), count, "row" + "s" * (count > 1), details)

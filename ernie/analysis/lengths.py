@@ -11,6 +11,7 @@ from ernie.models.loading import Overrides, load_tokenizer_of
 from ernie.tasks import Example
 from tokenization import Tokenizer
 from tokenization.errors import InputError
+from tokenization.pieces import slices
 from tokenization.text import UNSPACED
 
 WINDOW = 512
@@ -31,7 +32,7 @@ def count_tokens(examples: Sequence[Example], tokenizer: Tokenizer | None) -> li
     if tokenizer:
         counts = [len(encoding.ids) for encoding in tokenizer.encode_batch(texts)]
     else:
-        counts = [_ROUGH_TOKEN.subn("", text)[1] for text in texts]
+        counts = [sum(_ROUGH_TOKEN.subn("", piece)[1] for piece in slices(text)) for text in texts]
     return [first + second for first, second in zip(counts[::2], counts[1::2], strict=True)]
 
 

@@ -13,6 +13,7 @@ class CheckSettings(Options):
     vocab_path: str | None = flag(None, "Vocabulary for a model that has none.")
     baseline_tokens: int = flag(4_000_000, "The baseline samples a file with more tokens; 0 skips it.", least=0)
     json: bool = flag(False, "Print the report as JSON.")
+    task: str | None = flag(None, "Read the files as training does for this task. Default: classification.")
 
 
 @dataclass(frozen=True)

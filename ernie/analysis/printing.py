@@ -28,7 +28,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         documents = _counted(file["documents"], "pair" if file["pairs"] else "document")
         yield f"{file_name(file['path'])}: {documents}{unusable}"
         if file["documents"]:
-            yield from _label_lines(file["labels"], file["documents"])
+            if file["labels"] or not file["labelled"]:  # answers and numbers are not counted
+                yield from _label_lines(file["labels"], file["documents"], report["task"] == "classification")
             yield from _token_lines(file["tokens"], report["tokens_estimated"])
         yield from _problem_lines(file["problems"], file["path"])
         yield ""
@@ -41,13 +42,13 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"{_counted(total, 'problem') if total else 'No problems'} found."
 
 
-def _label_lines(labels: dict[str, int], documents: int) -> Iterator[str]:
+def _label_lines(labels: dict[str, int], documents: int, weighable: bool) -> Iterator[str]:
     yield f"  Labels: {len(labels):,}" if labels else "  Labels: none"
     rows = [f"    {count:>9,} {count / documents:>6.1%}  {excerpt(label)}" for label, count in labels.items()]
     if len(rows) > MOST_LABELS:  # the rarest are often typing mistakes
         rows[MOST_LABELS - 5 : -5] = [f"    {'...':>9} {len(rows) - MOST_LABELS:,} more"]
     yield from rows
-    if labels and (ratio := max(labels.values()) / min(labels.values())) >= 10:
+    if weighable and labels and (ratio := max(labels.values()) / min(labels.values())) >= 10:
         yield f"    The commonest is {ratio:,.0f} times the rarest. Consider --class_weights balanced."
 
 
@@ -70,7 +71,7 @@ def _problem_lines(problems: dict[str, Any], path: str) -> Iterator[str]:
         title, remedy = KINDS[kind]
         yield f"  {title}: {found['count']:,}. {remedy}"
         for case in found["first"]:
-            where = file_name(path) if case["line"] is None else place(path, case["line"])
+            where = case.get("place") or (file_name(path) if case["line"] is None else place(path, case["line"]))
             yield f"    {where}: {case['detail']}" if case["detail"] else f"    {where}"
         if unlisted := found["count"] - len(found["first"]):
             yield f"    and {unlisted:,} more"

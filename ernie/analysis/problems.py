@@ -7,6 +7,7 @@ MOST_PLACES = 10
 
 KINDS = {  # what it is, and what to do
     "bad_row": ("Rows that cannot be used", "Correct them, or train with --skip_bad_rows true."),
+    "bad_label": ("Labels that are not numbers", "Correct them, or name another --label_column."),
     "empty_text": ("Empty texts", "Fill them in, or train with --skip_bad_rows true."),
     "conflicting_labels": ("Copies of a text with another label", "Decide which label is right."),
     "overlap": ("Texts that are in an earlier file too", "They flatter scores. Keep each in one file."),
@@ -29,11 +30,12 @@ KINDS = {  # what it is, and what to do
 class Problems:
     _found: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def add(self, kind: str, line: int | None, detail: str = "") -> None:
+    def add(self, kind: str, line: int | None, detail: str = "", place: str | None = None) -> None:
+        """`place` names what has no line, such as a file in a folder."""
         entry = self._found.setdefault(kind, {"count": 0, "first": []})
         entry["count"] += 1
         if len(entry["first"]) < MOST_PLACES:
-            entry["first"].append({"line": line, "detail": detail})
+            entry["first"].append({"line": line, "detail": detail} | ({"place": place} if place else {}))
 
     def by_kind(self) -> dict[str, dict[str, Any]]:
         return {kind: self._found[kind] for kind in KINDS if kind in self._found}

@@ -6,6 +6,7 @@ from typing import Any
 from ernie.analysis.lengths import chosen_tokenizer
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.survey import Survey
+from ernie.tasks.classification import Classification
 from tokenization.errors import InputError
 
 
@@ -16,8 +17,9 @@ def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
     surveys: list[Survey] = []
     for path in paths:
         surveys.append(Survey(path, options, tokenizer, tuple(surveys)))
-    report = {"tokens_estimated": tokenizer is None, "files": [survey.summary() for survey in surveys]}
-    if not options.baseline_tokens:
+    files = [survey.summary() for survey in surveys]
+    report = {"task": surveys[0].task.name, "tokens_estimated": tokenizer is None, "files": files}
+    if not options.baseline_tokens or surveys[0].task is not Classification:
         return report | {"baseline": None}
     from ernie.analysis.baseline import score_baseline  # scikit-learn is slow to import
 

@@ -1,21 +1,24 @@
 """One pass over one file. Texts are kept only in the baseline's sample."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ernie.analysis.lengths import count_tokens, describe_lengths
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.problems import Problems
 from ernie.analysis.sample import Sample
-from ernie.tasks import Example
+from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
+from ernie.tasks.regression import Regression
+from ernie.tasks.token_labelling import TokenLabelling
 from ernie.training.datasets import text_hash
 from reader.corpus import chunks
 from reader.labels import spelling
-from reader.records import read_records
-from reader.tables import Problem, place
-from reader.tables.table import excerpt, row_unit
-from tokenization import Tokenizer
+from reader.tables import Problem
+from reader.tables.table import excerpt, file_name
+from tokenization import InputError, Tokenizer
 
 EXCEL_CELL = 32_767  # UTF-16 units
 CHUNK_CHARACTERS = 1 << 20
@@ -26,19 +29,21 @@ class Survey:
         self, path: str, options: CheckOptions, tokenizer: Tokenizer | None, earlier: Sequence["Survey"]
     ) -> None:
         self.path, self.pairs, self.bad_rows = path, False, 0
+        self.task: type[Task] = task_named(options.task or DEFAULT_TASK)
+        self.labelled = False
         self.lengths: list[int] = []
         self.labels: Counter[str] = Counter()
         self.problems = Problems()
         self.sample = Sample(options.baseline_tokens, seed=len(earlier))
         self._tokenizer, self._earlier = tokenizer, earlier
-        self._first_copies: dict[bytes, tuple[int, str | None]] = {}  # a text's hash -> its line and label
+        self._first_copies: dict[bytes, tuple[str, Any]] = {}  # a text's hash -> its place and label
         self._spellings: dict[str, str] = {}
         for chunk in chunks(self._read(options), CHUNK_CHARACTERS, None):
             for example, tokens in zip(chunk, count_tokens(chunk, tokenizer), strict=True):
                 self.lengths.append(tokens)
                 if example.label is not None:
                     self.sample.offer(example, tokens)
-        if not earlier and len(self.labels) == 1:
+        if not earlier and len(self.labels) == 1 and self.task is not TokenLabelling:
             self.problems.add("one_label", None, excerpt(next(iter(self.labels))))
         if earlier and earlier[0].lengths and self.lengths and earlier[0].pairs != self.pairs:
             self.problems.add("mixed_pairs", None, f"unlike {earlier[0].path}")
@@ -54,48 +59,72 @@ class Survey:
             "documents": len(self.lengths),
             "bad_rows": self.bad_rows,
             "pairs": self.pairs,
+            "labelled": self.labelled,
             "labels": dict(self.labels.most_common()),
             "tokens": describe_lengths(self.lengths, self.pairs, self._tokenizer) if self.lengths else None,
             "problems": self.problems.by_kind(),
         }
 
     def _read(self, options: CheckOptions) -> Iterator[Example]:
-        labelled = True if options.label_column and not self._earlier else None  # so a misspelt flag is refused
-        for record in read_records(self.path, options.read_options, labelled=labelled, on_bad_row=self._note_bad_row):
-            example = Example(record.id, record.text, record.text_b, record.label, "")
-            self.pairs = record.text_b is not None
-            if _fills_excel_cell(record.text) or _fills_excel_cell(record.text_b or ""):
-                self.problems.add("cut_by_excel", record.line)
-            self._note_copies(example, record.line)
-            if record.label is not None:
-                self._note_label(record.label, record.line)
+        # With these flags the first file is meant for training, which needs labels.
+        labelled = True if (options.label_column or options.task) and not self._earlier else None
+        read_options = replace(options.read_options, on_bad_row=self._note_bad_row)
+        for example in self.task.read(self.path, read_options, labelled):
+            self.pairs, self.labelled = example.text_b is not None, example.label is not None
+            if self.task is Regression and not self._has_number(example):
+                continue
+            if _fills_excel_cell(example.text) or _fills_excel_cell(example.text_b or ""):
+                self._add("cut_by_excel", example.place)
+            self._note_copies(example)
+            for label in self._labels_in(example):
+                self._note_label(label, example.place)
             yield example
 
-    def _note_bad_row(self, line: int, problem: Problem) -> None:
+    def _labels_in(self, example: Example) -> list[str]:
+        if example.label is None:
+            return []
+        if self.task is TokenLabelling:
+            return sorted({label for _, _, label in example.label})
+        return list(filter(None, self.task.labels_in(example)))
+
+    def _has_number(self, example: Example) -> bool:
+        try:
+            Regression("mean").check(example)
+        except InputError:
+            self.bad_rows += 1
+            self._add("bad_label", example.place, excerpt(example.label))
+            return False
+        return True
+
+    def _add(self, kind: str, where: str, detail: str = "") -> None:
+        line = re.fullmatch(r", (?:line|row) (\d+)(.*)", where.removeprefix(file_name(self.path)))
+        self.problems.add(kind, int(line[1]) if line else None, detail, None if line and not line[2] else where)
+
+    def _note_bad_row(self, where: str, problem: Problem) -> None:
         self.bad_rows += 1
         empty = problem.cause.startswith("the text ") and problem.cause.endswith(" is empty")
-        self.problems.add("empty_text" if empty else "bad_row", line, problem.cause)
+        self._add("empty_text" if empty else "bad_row", where, problem.cause)
 
-    def _note_copies(self, example: Example, line: int) -> None:
+    def _note_copies(self, example: Example) -> None:
         key, conflict = text_hash(example), ""
         overlapped = next((survey for survey in self._earlier if key in survey._first_copies), None)
         for kind, survey in (("overlap", overlapped), ("duplicate", self)):
             if survey and key in survey._first_copies:
-                first_line, label = survey._first_copies[key]
-                where = f"{row_unit(self.path)} {first_line}" if survey is self else place(survey.path, first_line)
-                self.problems.add(kind, line, f"same as {where}")
+                where, label = survey._first_copies[key]
+                where = where.removeprefix(f"{file_name(self.path)}, ") if survey is self else where
+                self._add(kind, example.place, f"same as {where}")
                 if label is not None and example.label not in (None, label):
-                    conflict = f"{excerpt(example.label)} here, {excerpt(label)} at {where}"
+                    conflict = f"{excerpt(str(example.label))} here, {excerpt(str(label))} at {where}"
         if conflict:
-            self.problems.add("conflicting_labels", line, conflict)
-        self._first_copies.setdefault(key, (line, example.label))
+            self._add("conflicting_labels", example.place, conflict)
+        self._first_copies.setdefault(key, (example.place, example.label))
 
-    def _note_label(self, label: str, line: int) -> None:
+    def _note_label(self, label: str, where: str) -> None:
         if label not in self.labels and (usual := self._spellings.setdefault(spelling(label), label)) != label:
-            self.problems.add("label_spelling", line, f"{excerpt(label)} and {excerpt(usual)}")
+            self._add("label_spelling", where, f"{excerpt(label)} and {excerpt(usual)}")
         self.labels[label] += 1
         if self._earlier and self._earlier[0].has_classes and label not in self._earlier[0].labels:
-            self.problems.add("unknown_label", line, excerpt(label))
+            self._add("unknown_label", where, excerpt(label))
 
 
 def _fills_excel_cell(text: str) -> bool:

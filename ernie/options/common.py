@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 from ernie.options.base import BY_MODEL, Options, flag
-from reader.records import ReadOptions
+from reader.options import SPAN_OFFSETS, ReadOptions
 from tokenization import TOKENIZER_NAMES
 
 
@@ -51,12 +51,16 @@ class DeviceOptions(Options):
 class FileOptions(Options):
     """Reading files"""
 
-    text_column: str | None = flag(None, "The column of texts, where it cannot be inferred.")
+    text_column: str | None = flag(None, "The column of texts, where it cannot be inferred; or several, as title,body.")
     text_b_column: str | None = flag(None, "The column of second texts, for pairs.")
-    label_column: str | None = flag(None, "The column of labels.")
+    label_column: str | None = flag(None, "The column of labels; or a 0/1 column for each label, as a,b,c.")
     id_column: str | None = flag(None, "The column of ids.")
     encoding: str | None = flag(None, "The files' encoding, where it is in doubt.")
     skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them. `ernie check` always does.")
+    header: bool = flag(True, "With false, the file has no header, and column flags take positions from 0.")
+    label_separator: str | None = flag(None, "What stands between labels in a cell, or none. Default: , ; or |.")
+    encoding_errors: str = flag("strict", "What becomes of bytes that do not decode.", choices=("strict", "replace"))
+    span_offsets: str | None = flag(None, "How spans are counted. Default: characters, checked.", choices=SPAN_OFFSETS)
 
     @property
     def read_options(self) -> ReadOptions:

@@ -17,6 +17,7 @@ from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from reader.batches import Segment, SegmentBatch
 from reader.corpus import Corpus
+from reader.label_cells import only_label, read_classes
 from reader.records import ReadOptions, place, read_records
 from reader.segments import Segmenter
 from tokenization.errors import InputError
@@ -101,7 +102,11 @@ class Readout(ABC):
         cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
     ) -> Iterator[Example]:
         """`labelled`: True requires labels, False ignores them, None takes them if they are there."""
-        for record in read_records(path, options, labelled=labelled, limit=limit):
+        if cls.name == "classification":
+            records = read_classes(path, options, labelled, limit)
+        else:
+            records = read_records(path, options, labelled=labelled, limit=limit, parse_label=only_label)
+        for record in records:
             yield Example(record.id, record.text, record.text_b, record.label, place(path, record.line))
 
     def example_of(self, item: Any, index: int) -> Example:

@@ -4,18 +4,19 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ernie.tasks.base import Example
-from ernie.tasks.literals import literal_in
+from reader.layout import open_columns
 from reader.records import ReadOptions, read_records
-from reader.tables import Problem, open_table, place
+from reader.tables import Problem, place
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.columns import column_key, count_familiar, usual_column
-from reader.tables.encoding import settle_encoding
+from reader.tables.encoding import announced_encoding, settle_encoding
+from reader.tables.folder import PARSERS
+from reader.tables.literals import literal_in
 from reader.tables.source import read_lines, suffix_of
 from tokenization.errors import InputError
 
@@ -24,16 +25,20 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Row = Mapping[str, Any]
 
-TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet", *PARSERS)
 _LONGEST_BLOCK = 100  # lines, on average; blank lines that are rarer are strays
 _ARTICLE_TITLE = re.compile(r" = [^=].* = ")  # WikiText's; a blank line stands on both sides
 
 
-def lines_of(path: str | Path, options: ReadOptions) -> Iterator[str]:
-    encoding = settle_encoding(Path(path), options.encoding)
-    if encoding.doubt:
-        log.warning("%s", encoding.doubt)
-    return (line.rstrip("\r\n") for line in read_lines(Path(path), encoding.name))
+def lines_of(path: str | Path, options: ReadOptions, quietly: bool = False) -> Iterator[str]:
+    """`quietly` is for a look at a file that is read afterwards."""
+    settings = Path(path), options.encoding, options.encoding_errors
+    encoding = settle_encoding(*settings).name if quietly else announced_encoding(*settings)
+    return (line.rstrip("\r\n") for line in read_lines(Path(path), encoding))
+
+
+def head_of(path: str | Path, options: ReadOptions, count: int) -> list[str]:
+    return list(islice(lines_of(path, options, quietly=True), count))
 
 
 def whole_json(path: str, options: ReadOptions) -> Any:
@@ -58,10 +63,10 @@ def rows_of(
     A column that a flag names is also under "@text", "@text_b", "@label" or "@id", for readers to try first. One with
     any usual name for a text or an id is also under "~text" or "~id", for them to try last.
     """
-    with open_table(path, partial(count_familiar, [*names, *options.columns().values()]), options.encoding) as table:
+    with open_columns(path, options, labelled, names) as (table, requested):
         keys, known = [name.strip().lower() for name in table.columns], list(map(column_key, table.columns))
         chosen = {f"~{role}": index for role in ("text", "id") if (index := usual_column(role, known)) is not None}
-        for role, name in options.columns(table.columns).items():
+        for role, name in requested.items():
             if column_key(name) in known:
                 chosen[f"@{role}"] = known.index(column_key(name))
             elif role != "label" or labelled:
@@ -97,12 +102,16 @@ def examples_of(
             if optional and not labelled and example.label is not None:
                 raise InputError(f"{where}: this row has a label, but the first has none. Label all rows or none.")
         except InputError as error:
-            if not options.skip_bad_rows:
+            if options.on_bad_row:
+                options.on_bad_row(where, Problem.of(error, where))
+            elif options.skip_bad_rows:
+                log.warning("Skipped %s", error)
+                continue
+            else:
                 raise InputError(f"{error} Or pass --skip_bad_rows true to leave such rows out.") from None
-            log.warning("Skipped %s", error)
-            continue
+        else:
+            yield example if labelled else example._replace(label=None)
         count += 1
-        yield example if labelled else example._replace(label=None)
     if not count:
         raise InputError(f"{path}: no documents. Check that it is the right file for this --task.")
 
@@ -117,6 +126,11 @@ def field_of(row: Row, *names: str) -> Any:
 
 def text_in(row: Row, where: str, *names: str) -> str:
     """The first of these that the row has, which must be a text. `names` starts with the flag's key."""
+    if not row.keys() & set(names) and not where.startswith("texts["):  # Python and the server have no flags
+        raise InputError(
+            f"{where}: `{names[1]}` is missing. Name its column with --{names[0][1:]}_column, or, if the file has "
+            "no header, pass --header false."
+        )
     return as_text(next((row[name] for name in names if row.get(name) not in (None, "")), None), names[1], where)
 
 
@@ -137,9 +151,9 @@ def id_in(row: Row, number: int, *others: str) -> str | int:
 
 def is_table(path: str, options: ReadOptions, names: Iterable[str] = ()) -> bool:
     """By its ending, or by a first line of column names with tabs between them."""
-    if path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES:
+    if path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES or not options.header:
         return True
-    header = next(lines_of(path, options), "").split("\t")
+    header = "".join(head_of(path, options, 1)).split("\t")
     return len(header) > 1 and count_familiar([*names, *options.columns().values()], header) > 0
 
 
@@ -149,7 +163,7 @@ def plain_documents(path: str, options: ReadOptions, limit: int | None, by_line:
         for record in read_records(path, options, labelled=False, limit=limit):
             yield Example(record.id, record.text, None, None, place(path, record.line))
         return
-    unit = "line" if by_line else _unit_in(list(islice(lines_of(path, options), 1000)))
+    unit = "line" if by_line else _unit_in(head_of(path, options, 1000))
     log.info("%s: each %s is a document.", path, unit)
     blocks = ((text, place(path, line)) for line, text in _blocks(lines_of(path, options), unit))
     yield from examples_of(

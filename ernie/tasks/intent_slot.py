@@ -14,17 +14,19 @@ import numpy as np
 from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
-from ernie.tasks.files import Row, as_text, examples_of, field_of, is_table, lines_of, plain_documents, rows_of, text_in
+from ernie.tasks.files import Row, as_text, examples_of, field_of, is_table, lines_of, plain_documents, rows_of
 from ernie.tasks.numerics import softmax
+from ernie.tasks.offsets import OffsetCheck
 from ernie.tasks.token_labelling.reading import LABELS, NAMES, aligned, spans_in_row, tagged_words
 from ernie.tasks.token_labelling.tags import bio_tags, entity_scores
 from ernie.tasks.token_labelling.task import as_spans, find_entities, in_words, token_tags
 from ernie.tasks.tokens import tag_targets
 from ernie.tasks.whole_text import check_pairing
 from reader.batches import SegmentBatch
+from reader.label_cells import only_label
 from reader.labels import infer_labels
 from reader.records import ReadOptions, place
-from reader.tables.cells import label_text
+from reader.tables.cells import BadCell, label_text
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,12 +67,15 @@ class IntentSlot(Task):
     def read(
         cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
     ) -> Iterator[Example]:
-        if Path(path).is_dir():
-            return examples_of(_lines(Path(path), options), _from_lines, path, options, labelled, limit)
-        if labelled is False and not is_table(path, options, NAMES):
-            return plain_documents(path, options, limit, by_line=True)
-        convert = partial(_from_row, labelled=labelled is not False)
-        return examples_of(rows_of(path, options, labelled, NAMES), convert, path, options, labelled, limit)
+        if Path(path).is_dir() and (labelled or (Path(path) / FILES[0]).exists()):
+            yield from examples_of(_lines(Path(path), options), _from_lines, path, options, labelled, limit)
+        elif labelled is False and not is_table(path, options, NAMES):
+            yield from plain_documents(path, options, limit, by_line=True)
+        else:
+            offsets = OffsetCheck(options.span_offsets)
+            convert = partial(_from_row, labelled=labelled is not False, offsets=offsets)
+            yield from examples_of(rows_of(path, options, labelled, NAMES), convert, path, options, labelled, limit)
+            offsets.finish()
 
     @classmethod
     def stratum(cls, example: Example) -> str:
@@ -135,8 +140,11 @@ def _from_lines(lines: tuple[str | None, ...], number: int, where: str) -> Examp
     return example._replace(label={"intent": label_text(labels[1]), "slots": example.label} if labels else None)
 
 
-def _from_row(row: Row, number: int, where: str, labelled: bool) -> Example:
-    example = spans_in_row(row, number, where, labelled, LABELS[1:-1])  # `label` is the intent here
-    if not labelled or field_of(row, *INTENTS) is None:
+def _from_row(row: Row, number: int, where: str, labelled: bool, offsets: OffsetCheck) -> Example:
+    example = spans_in_row(row, number, where, labelled, LABELS[1:-1], offsets)  # `label` is the intent here
+    if not labelled or (intent := field_of(row, *INTENTS, "cats")) in (None, []):  # `cats` is doccano's
         return example._replace(label=None)
-    return example._replace(label={"intent": label_text(text_in(row, where, *INTENTS)), "slots": example.label or []})
+    try:
+        return example._replace(label={"intent": only_label(intent), "slots": example.label or []})
+    except BadCell as bad:
+        raise InputError(f"{where}: the intent {bad.cause}. {bad.remedy}.") from None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,6 +76,7 @@ class Dataset:
             "%s set: %s documents, %s tokens, the longest %s.",
             self.name, f"{len(self):,}", f"{len(tokens):,}", f"{lengths.max():,}",
         )  # fmt: skip
+        warn_of_one_class(f"{self.name} set", self.examples)
         segmenter = spec.segmenter
         if unread := segmenter.unread(self.corpus):
             log.warning("%s set: %s", self.name, segmenter.describe_unread(unread, len(tokens)))
@@ -90,6 +91,16 @@ class Dataset:
 def text_hash(example: Example) -> bytes:
     text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]
+
+
+def warn_of_one_class(name: str, examples: Sequence[Example]) -> None:
+    label = examples[0].label  # True where a text is its own label
+    if len(examples) > 1 and label is not None and label is not True and all(one.label == label for one in examples):
+        log.warning(
+            "%s: all %d documents are of one class, %.60r, so a score on them means nothing. If the file is sorted "
+            "by label, shuffle it: --max_eval_examples and --max_train_examples take its first rows.",
+            name, len(examples), label,
+        )  # fmt: skip
 
 
 def warn_of_overlap(datasets: dict[str, Dataset]) -> None:

@@ -39,6 +39,11 @@ def example_sources(
 
     whole, most = sources["train"], options.max_eval_examples
     texts = {text_hash(example): (task.stratum(example), task.labels_in(example)) for example in whole()}
+    if len(texts) == 1:
+        raise InputError(
+            f"--dev_fraction: {options.train_set} holds only one document. Give --dev_set, or split it (in a CoNLL "
+            "file, a -DOCSTART- marker makes one document of all that follows)."
+        )
     held_out = choose_dev(texts, options.dev_fraction, options.random_seed)
     if rule > 1:
         held_out |= _top_up(texts, held_out, options.dev_fraction)

@@ -53,6 +53,10 @@ class Columns(NamedTuple):
     id: int | None
 
 
+class MissingColumn(InputError):
+    """No column has a usual name for a role."""
+
+
 def column_key(name: str) -> str:
     """Ignores case, width, spaces and the marks with which forms end a heading."""
     plain = unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold()
@@ -62,7 +66,12 @@ def column_key(name: str) -> str:
 def count_familiar(requested: Iterable[str], cells: Sequence[str]) -> int:
     """How many cells are usual or requested column names."""
     keys = {column_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME}
-    return len(keys & _KNOWN.union(map(column_key, requested)) - {""})
+    names = (part for name in requested for part in (name, *name.split(",")))
+    return len(keys & _KNOWN.union(map(column_key, names)) - {""})
+
+
+def is_usual(role: str, name: str) -> bool:
+    return any(column_key(name) in line.split() for line in _USUAL_NAMES[role])
 
 
 def usual_column(role: str, keys: Sequence[str]) -> int | None:
@@ -148,9 +157,9 @@ class _Header:
         self.chosen["text"] = unknown[0]
 
     def missing(self, role: str) -> InputError:
-        return InputError(
+        return MissingColumn(
             f"{self.where}: no {role} column among {listing(self.names)}. Name it with --{role}_column, or, "
-            f"if the file has no header, add one that calls it {role!r}."
+            "if the file has no header, pass --header false."
         )
 
     def _take_named(self, role: str, keys: list[str]) -> None:

@@ -9,30 +9,32 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from reader.tables.header import ROWS_SEARCHED, find_header, note_title
-from reader.tables.source import open_bytes
+from reader.tables.header import ROWS_SEARCHED, find_header, note_title, positions
+from reader.tables.source import check_unpacked_size, open_bytes
 from reader.tables.table import HeaderScore, Problem, Row, Table, listing, missing_extra, no_rows, place
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+ALLOWED_BYTES = 200_000_000
 # Excel stores control characters, such as the carriage return, as _x000D_.
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 _SheetRow = tuple[int, list[object]]
 
 
 @contextmanager
-def open_workbook(path: Path, score: HeaderScore) -> Iterator[Table]:
+def open_workbook(path: Path, score: HeaderScore, header: bool = True) -> Iterator[Table]:
     try:
         import openpyxl
     except ImportError:
         raise missing_extra(path, "openpyxl") from None
     with open_bytes(path) as file:
+        check_unpacked_size(path, file, ALLOWED_BYTES)
         with _damage_reported(path), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
         try:
-            yield _best_sheet(path, workbook, score)
+            yield _best_sheet(path, workbook, score, header)
         finally:
             workbook.close()
 
@@ -47,7 +49,7 @@ def _damage_reported(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _best_sheet(path: Path, workbook: Any, score: HeaderScore) -> Table:
+def _best_sheet(path: Path, workbook: Any, score: HeaderScore, header: bool) -> Table:
     """The first visible sheet among those with the most familiar header, which passes over a cover sheet."""
     heads = {
         sheet: head
@@ -60,6 +62,9 @@ def _best_sheet(path: Path, workbook: Any, score: HeaderScore) -> Table:
     if others := [other.title for other in heads if other is not sheet]:
         logger.warning("%s: only the sheet %r is read, not %s.", path, sheet.title, listing(others))
     names = [_as_names(cells) for _, cells in heads[sheet]]
+    if not header:
+        columns = positions(max(index + 1 for row in names for index, name in enumerate(row) if name))
+        return Table(columns, _fitted(path, _filled_rows(path, sheet), columns), heads[sheet][0][0])
     index = find_header(names, score)
     line, columns = heads[sheet][index][0], names[index]
     if index:

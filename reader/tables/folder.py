@@ -1,4 +1,4 @@
-"""A folder with one subfolder of text files per class, or with text files alone for prediction."""
+"""Documents that are whole files: one, a folder of them, or a folder with one subfolder per class."""
 
 import logging
 from collections.abc import Iterator
@@ -7,58 +7,85 @@ from pathlib import Path
 
 from reader.tables import table
 from reader.tables.encoding import check_encoding_name, settle_encoding
-from reader.tables.source import open_text, suffix_of
-from reader.tables.table import Problem, Row, Table, listing
+from reader.tables.pdf import read_pdf
+from reader.tables.source import open_bytes, open_text, suffix_of
+from reader.tables.table import FileNumber, MissingExtra, Problem, Row, Table, listing
+from reader.tables.word import read_word
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_TEXT_SUFFIXES = (".txt", ".text", ".md", "")
+TEXT_SUFFIXES = (".txt", ".text", ".md", "")
+PARSERS = {".pdf": read_pdf, ".docx": read_word}
 
 
-def read_folder(folder: Path, encoding: str | None) -> Table:
+def read_folder(folder: Path, encoding: str | None, errors: str = "strict") -> Table:
     if encoding:
         check_encoding_name(encoding)
     entries = _visible_entries(folder)
     classes = [_visible_entries(entry) for entry in entries if entry.is_dir()]
-    labelled = any(map(_is_text_file, chain.from_iterable(classes)))
+    labelled = any(map(_is_document, chain.from_iterable(classes)))
     groups = classes if labelled else [entries]
     # Classes take turns, so that the first N documents are not all of one class.
-    turns = zip_longest(*(filter(_is_text_file, group) for group in groups))
+    turns = zip_longest(*(filter(_is_document, group) for group in groups))
     files = [file for turn in turns for file in turn if file]
     if not files:
         raise InputError(
-            f"{folder}: this folder holds no text files. Give a file, or a folder with one subfolder of "
-            ".txt files per class."
+            f"{folder}: this folder holds no text files, PDFs or Word files. Give a file, or a folder with one "
+            "subfolder of .txt, .md, .pdf or .docx files per class."
         )
     found = {*chain.from_iterable(groups), *(entry for entry in entries if not entry.is_dir())}
     if unread := sorted(entry.relative_to(folder).as_posix() for entry in found.difference(files)):
-        kind = "text files in a class's folder" if labelled else "text files"
+        kind = "text, PDF and docx files" + " in a class's folder" * labelled
         logger.warning("%s: only %s are read, not %s.", folder, kind, listing(unread, most=5))
-    return Table(["id", "text", "label"] if labelled else ["id", "text"], _rows(folder, files, encoding))
+    columns = ["id", "text", "label"] if labelled else ["id", "text"]
+    return Table(columns, _rows(folder, files, encoding, errors), FileNumber.of(1, folder))
+
+
+def read_document(path: Path, encoding: str | None, errors: str) -> Table:
+    return Table(["id", "text"], _rows(path.parent, [path], encoding, errors), FileNumber.of(1, path))
+
+
+def is_pdf(path: Path) -> bool:
+    with open_bytes(path) as file:
+        return file.read(5) == b"%PDF-"
 
 
 def _visible_entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    """Word keeps a file named ~$... beside one that is open."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "~$")))
 
 
-def _is_text_file(path: Path) -> bool:
-    return suffix_of(path) in _TEXT_SUFFIXES and path.is_file()
+def _is_document(path: Path) -> bool:
+    return suffix_of(path) in (*TEXT_SUFFIXES, *PARSERS) and path.is_file()
 
 
-def _rows(folder: Path, files: list[Path], requested: str | None) -> Iterator[Row]:
+def _rows(folder: Path, files: list[Path], requested: str | None, errors: str) -> Iterator[Row]:
     guessed: set[str] = set()
     for number, file in enumerate(files, 1):
-        name = file.relative_to(folder)
-        encoding = settle_encoding(file, requested)
-        if encoding.doubt and encoding.name not in guessed:
-            guessed.add(encoding.name)
-            logger.warning("%s Other files like it are not listed.", encoding.doubt)
-        with open_text(file, encoding.name) as stream:
-            text = stream.read(table.MAX_DOCUMENT_CHARACTERS + 1)
-        if len(text) > table.MAX_DOCUMENT_CHARACTERS:
-            raise table.too_long(str(file))
-        if text.strip():
-            yield number, [name.as_posix(), text, *name.parts[:-1]]
+        name, line = file.relative_to(folder), FileNumber.of(number, file)
+        try:
+            parse = read_pdf if is_pdf(file) else PARSERS.get(suffix_of(file))
+            text = parse(file) if parse else _plain_text(file, requested, errors, guessed)
+        except MissingExtra:
+            raise
+        except InputError as error:
+            yield line, Problem.of(error, str(file))
         else:
-            yield number, Problem(f"{name} is empty", "Remove the file")
+            yield line, [name.as_posix(), text, *name.parts[:-1]]
+
+
+def _plain_text(file: Path, requested: str | None, errors: str, guessed: set[str]) -> str:
+    encoding = settle_encoding(file, requested, errors)
+    if encoding.doubt and encoding.name not in guessed:
+        guessed.add(encoding.name)
+        logger.warning("%s Other files like it are not listed.", encoding.doubt)
+    if encoding.replaced:
+        logger.warning("%s", encoding.replaced)
+    with open_text(file, encoding.name) as stream:
+        text = stream.read(table.MAX_DOCUMENT_CHARACTERS + 1)
+    if len(text) > table.MAX_DOCUMENT_CHARACTERS:
+        raise table.too_long(str(file))
+    if not text or text.isspace():
+        raise InputError(f"{file}: the file is empty. Remove it.")
+    return text

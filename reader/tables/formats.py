@@ -6,21 +6,23 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from reader.tables.delimited import read_delimited
-from reader.tables.encoding import settle_encoding
+from reader.tables.delimited import is_prose, read_delimited
+from reader.tables.encoding import announced_encoding
 from reader.tables.excel import open_workbook
-from reader.tables.folder import read_folder
+from reader.tables.fasttext import is_fasttext, read_fasttext
+from reader.tables.folder import PARSERS, TEXT_SUFFIXES, is_pdf, read_document, read_folder
 from reader.tables.json_rows import read_json, read_standard_input
+from reader.tables.label_studio import with_annotations
 from reader.tables.parquet import open_parquet
 from reader.tables.source import open_bytes, open_text, suffix_of
 from reader.tables.table import STANDARD_INPUT, HeaderScore, Table
+from reader.tables.word import OLD_OFFICE_FILE
 from tokenization.errors import InputError, suggest
 
 logger = logging.getLogger(__name__)
 
 _UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Office file. Save it as xlsx or CSV",
-    b"%PDF-": "a PDF. Extract its text first",
+    OLD_OFFICE_FILE: "an old (.xls, .doc) or password-protected Office file. Save it as xlsx, CSV or docx",
     b"\xfd7zXZ": "an xz archive. Unpack it first",
     b"BZh9": "a bzip2 archive. Unpack it first",
     b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it first",
@@ -31,29 +33,43 @@ _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?\{\s*"')
 
 
 @contextmanager
-def open_table(path: str | Path, score: HeaderScore, encoding: str | None = None) -> Iterator[Table]:
-    """The columns and rows of a file or folder in any format; "-" is JSON Lines on standard input."""
+def open_table(
+    path: str | Path,
+    score: HeaderScore,
+    encoding: str | None = None,
+    errors: str = "strict",
+    header: bool = True,
+    prose: bool = False,
+) -> Iterator[Table]:
+    """The columns and rows of a file or folder in any format; "-" is JSON Lines on standard input.
+
+    With `prose`, a text file that is no table is one document.
+    """
     if str(path) == STANDARD_INPUT:
-        yield read_standard_input(encoding)
+        yield with_annotations(read_standard_input(encoding, errors))
         return
     try:
-        opened = _open(Path(path), score, encoding)
+        opened = _open(Path(path), score, encoding, errors, header, prose)
     except OSError as error:
         raise InputError(
             f"{error.filename or path}: cannot be read ({error.strerror}). Check the path and permissions."
         ) from None
-    with opened as table:
-        yield table
+    with nullcontext(opened) if isinstance(opened, Table) else opened as table:
+        yield with_annotations(table)
 
 
-def _open(path: Path, score: HeaderScore, requested: str | None) -> AbstractContextManager[Table]:
+def _open(
+    path: Path, score: HeaderScore, requested: str | None, errors: str, header: bool, prose: bool
+) -> Table | AbstractContextManager[Table]:
     if path.is_dir():
-        return nullcontext(read_folder(path, requested))
+        return read_folder(path, requested, errors)
     _require_file(path)
+    if suffix_of(path) in PARSERS or is_pdf(path):
+        return read_document(path, requested, errors)
     with open_bytes(path) as file:
         magic = file.read(512)
     if magic.startswith(b"PK\x03\x04") and suffix_of(path) != ".zip":
-        return open_workbook(path, score)
+        return open_workbook(path, score, header)
     if magic.startswith(b"PAR1"):
         return open_parquet(path)
     if magic.startswith(b"PK\x03\x04") or (magic[257:263] in (b"ustar\0", b"ustar ") and 0 in magic):
@@ -61,12 +77,19 @@ def _open(path: Path, score: HeaderScore, requested: str | None) -> AbstractCont
     for start, description in _UNSUPPORTED.items():
         if magic.startswith(start):
             raise InputError(f"{path}: this is {description}.")
-    encoding = settle_encoding(path, requested)
-    if encoding.doubt:
-        logger.warning("%s", encoding.doubt)
-    with open_text(path, encoding.name) as text:
-        is_json = suffix_of(path) in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text.read(4096))
-    return nullcontext(read_json(path, encoding.name) if is_json else read_delimited(path, encoding.name, score))
+    encoding = announced_encoding(path, requested, errors)
+    with open_text(path, encoding) as text:
+        head = text.read(4096)
+    if suffix_of(path) in (".json", ".jsonl", ".ndjson") or _JSON_START.match(head):
+        return read_json(path, encoding)
+    if is_fasttext(path, encoding, score):
+        return read_fasttext(path, encoding)
+    if prose and header and suffix_of(path) in TEXT_SUFFIXES and is_prose(path, encoding, score):
+        logger.warning(
+            "%s has no header, and is read as one document. For one on each line, pass --header false.", path
+        )
+        return read_document(path, encoding, errors)
+    return read_delimited(path, encoding, score, header)
 
 
 def _require_file(path: Path) -> None:

@@ -25,6 +25,11 @@ def find_header(rows: Sequence[Sequence[str]], score: HeaderScore) -> int:
     return next((index for index, count in enumerate(filled) if count > 1), 0)
 
 
+def positions(width: int) -> list[str]:
+    """The column names of a table without a header."""
+    return list(map(str, range(width)))
+
+
 def note_title(path: Path, header_line: int, title: str) -> None:
     logger.warning(
         "%s is taken as the header. What stands above it is not read: %s",

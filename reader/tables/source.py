@@ -2,9 +2,10 @@
 
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
@@ -31,8 +32,11 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Line ends are left as they are, because those inside a quoted cell belong to the text."""
-    with open_bytes(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+    """Line ends are left as they are, because those inside a quoted cell belong to the text.
+
+    `settle_encoding` has already refused or counted what does not decode.
+    """
+    with open_bytes(path) as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
         yield text
 
 
@@ -51,6 +55,21 @@ def bounded_lines(text: TextIO, path: str | Path) -> Iterator[str]:
             raise table.too_long(table.place(path, number))
         # Files that were joined keep their byte-order marks.
         yield line.lstrip("\ufeff") if line[0] == "\ufeff" else line
+
+
+def check_unpacked_size(path: Path, file: BinaryIO, always_allowed: int) -> None:
+    """Refuses a zip of over ten times that many bytes, or of more than those if it shrank a hundredfold.
+
+    The sizes in its directory can be trusted, as zipfile reads no further.
+    """
+    size, limit = 0, min(max(100 * path.stat().st_size, always_allowed), 10 * always_allowed)
+    with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):  # its parser reports damage
+        size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+    if size > limit:
+        raise InputError(
+            f"{path}: it unpacks to {size / 1e6:,.0f} MB, and the limit for this file is {limit / 1e6:,.0f} MB. "
+            "Split it, or save it as CSV or text."
+        )
 
 
 def suffix_of(path: Path) -> str:

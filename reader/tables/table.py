@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,13 @@ class Problem(NamedTuple):
     cause: str
     remedy: str
 
+    @classmethod
+    def of(cls, error: InputError, where: str) -> "Problem":
+        """From a message of the usual form: the place, the cause, and the remedy as the last sentence."""
+        message = str(error).removeprefix(where).lstrip(":, ").removesuffix(".")
+        cause, _, remedy = message.rpartition(". ")
+        return cls(cause, remedy) if cause else cls(message, "Correct it")
+
 
 # The line where the row starts, and one cell per column. Blank rows are left out.
 Row = tuple[int, list[object] | list[str] | Problem]
@@ -25,11 +33,48 @@ Row = tuple[int, list[object] | list[str] | Problem]
 HeaderScore = Callable[[Sequence[str]], int]
 
 
+class MissingExtra(InputError):
+    """No fault of the file, so never a bad row."""
+
+
+class FileNumber(int):
+    """Stands for the line where a document is a whole file."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, number: int, path: Path) -> "FileNumber":
+        numbered = cls(number)
+        numbered.path = path
+        return numbered
+
+
+class SharedLine(int):
+    """A line that an earlier row starts on too, as in JSON without line breaks."""
+
+    item: int
+
+
 @dataclass(frozen=True)
 class Table:
     columns: list[str]
     rows: Iterator[Row]
     header_line: int = 1
+
+    def peek(self, count: int) -> tuple[list[Sequence[object]], "Table"]:
+        """The cells of the sound rows among the first `count`, and a table that still has all its rows."""
+        head = list(islice(self.rows, count))
+        sound: list[Sequence[object]] = [cells for _, cells in head if not isinstance(cells, Problem)]
+        return sound, replace(self, rows=chain(head, self.rows))
+
+    def with_column(self, name: str, cell_of: Callable[[Sequence[object]], object]) -> "Table":
+        """With a column that is worked out from each row. It replaces one of that name."""
+        index = self.columns.index(name) if name in self.columns else len(self.columns)
+        rows = (
+            (line, cells if isinstance(cells, Problem) else [*cells[:index], cell_of(cells), *cells[index + 1 :]])
+            for line, cells in self.rows
+        )
+        return replace(self, columns=[*self.columns[:index], name, *self.columns[index + 1 :]], rows=rows)
 
 
 def file_name(path: str | Path) -> str:
@@ -44,7 +89,15 @@ def row_unit(path: str | Path) -> str:
 
 def place(path: str | Path, line: int) -> str:
     """Where a row is, for the start of a message."""
-    return f"{file_name(path)}, {row_unit(path)} {line}"
+    if isinstance(line, FileNumber):
+        return line_name(line)
+    return f"{file_name(path)}, {row_unit(path)} {line_name(line)}"
+
+
+def line_name(line: int) -> str:
+    if isinstance(line, SharedLine):
+        return f"{line} (item {line.item})"
+    return str(line.path if isinstance(line, FileNumber) else line)
 
 
 def excerpt(text: str) -> str:
@@ -67,8 +120,8 @@ def no_rows(path: str | Path) -> InputError:
     return InputError(f"{file_name(path)}: the file is empty. It needs one row for each document.")
 
 
-def missing_extra(path: Path, package: str) -> InputError:
-    return InputError(
-        f'{path}: reading this format needs {package}. Run `pip install "ernie-finetune[tables]"` '
-        f"(or `pip install {package}`), or save the file as CSV."
+def missing_extra(path: Path, package: str, extra: str = "tables") -> InputError:
+    return MissingExtra(
+        f'{path}: reading this format needs {package}. Run `pip install "ernie-finetune[{extra}]"` '
+        f"(or `pip install {package}`), or save the file as {'CSV' if extra == 'tables' else 'text'}."
     )

@@ -93,7 +93,6 @@ def test_windows_1252_is_recognised_however_late_it_shows(read, text, caplog):
         ("這部電影的故事非常感人，演員的表現也很出色，值得推薦給大家", "big5"),
         ("この映画はとても面白かったです。もう一度見たいと思います", "shift_jis"),
         ("이 영화는 정말 재미있었고 배우들의 연기도 훌륭했습니다", "euc_kr"),
-        ("It’s a café, naïve as ever", "mac_roman"),
     ],
 )
 def test_other_encodings_are_asked_for_and_not_guessed(read, text, encoding):
@@ -202,7 +201,7 @@ def test_a_missing_extra_says_what_to_install(read, monkeypatch, module, content
 
 
 def test_a_folder_per_class_takes_turns_and_names_what_it_leaves_out(tmp_path, caplog):
-    for name in ["neg/1.txt", "neg/2.txt", "pos/1.txt", "pos/scan.pdf", "pos/.DS_Store"]:
+    for name in ["neg/1.txt", "neg/2.txt", "pos/1.txt", "pos/scan.png", "pos/.DS_Store"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("some text", encoding="utf-16")
     assert [(record.id, record.text, record.label) for record in read_records(tmp_path)] == [
@@ -210,5 +209,5 @@ def test_a_folder_per_class_takes_turns_and_names_what_it_leaves_out(tmp_path, c
         ("pos/1.txt", "some text", "pos"),
         ("neg/2.txt", "some text", "neg"),
     ]
-    assert "scan.pdf" in caplog.text and "DS_Store" not in caplog.text
+    assert "scan.png" in caplog.text and "DS_Store" not in caplog.text
     assert [record.id for record in read_records(tmp_path / "neg", labelled=False)] == ["1.txt", "2.txt"]

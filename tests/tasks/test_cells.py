@@ -5,19 +5,14 @@ import json
 
 import numpy as np
 import pytest
+from ernie.tasks.literals import literal_in
+from exports import read
 from helpers import tiny_flags, write_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from toys import write_lines
 
 import ernie
-from ernie.tasks import TASKS
-from ernie.tasks.literals import literal_in
-from reader import ReadOptions
-
-
-def read(task, path, labelled=True, **options):
-    return list(TASKS[task].read(str(path), ReadOptions(**options), labelled))
 
 
 def write_csv(path, *rows):

@@ -98,3 +98,9 @@ def test_scoring_reads_the_column_that_training_was_told_to(tmp_path):
     trained = ernie.train(**tiny_flags("ernie", (path, path), tmp_path, text_column="body"))
     scored = ernie.train(model=tmp_path / "run/best", dev_set=path, checkpoints=tmp_path / "scored")
     assert scored["dev"] == pytest.approx(trained["dev"], abs=1e-6)
+
+
+def test_the_first_rows_of_a_sorted_dev_file_are_called_one_class(reviews, tmp_path, caplog):
+    dev = write_rows(tmp_path / "dev.tsv", [(n, ("neg", "pos")[n // 4], f"w{5 + n} w9") for n in range(8)])
+    ernie.train(**tiny_flags("ernie", (reviews[0], dev), tmp_path, max_steps=1, max_eval_examples=4))
+    assert caplog.text.count("of one class") == 1 and "dev set: all 4 documents are of one class, 'neg'" in caplog.text

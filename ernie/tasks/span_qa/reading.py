@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ernie.tasks.base import Example
 from ernie.tasks.files import Row, examples_of, field_of, id_in, rows_of, text_in, whole_json
+from ernie.tasks.offsets import meant_place, occurrences
 from ernie.tasks.tokens import inside_word
 from reader.records import ReadOptions
 from reader.tables import Problem
+from reader.tables.cells import BadCell, label_text
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,11 @@ def _questions(articles: Any, path: str) -> list[tuple[Row, str]]:
 def _label(row: Row, context: str, where: str) -> tuple[dict[str, Any] | None, str | None]:
     """The label, and what was wrong with its offset."""
     given = field_of(row, *ANSWERS)
+    cell = next((row[name] for name in ANSWERS if row.get(name) not in (None, "")), None)
+    if given and isinstance(cell, str) and cell in context:  # such as [12], which is no list
+        given = cell
+    if isinstance(given, Problem):
+        raise InputError(f"{where}: the answer {given.cause}. {given.remedy}.")
     if row.get("is_impossible") in (True, "true", "True"):
         given = []
     if given is None:
@@ -97,17 +103,20 @@ def _label(row: Row, context: str, where: str) -> tuple[dict[str, Any] | None, s
         else:
             listed = given if isinstance(given, list) else [{"text": given, "answer_start": row.get("answer_start")}]
             answers = [
-                (one["text"], one.get("answer_start")) if isinstance(one, dict) else (one, None) for one in listed
+                (one["text"], one.get("answer_start", one.get("start"))) if isinstance(one, dict) else (one, None)
+                for one in listed
             ]
         answers = [
-            (str(text), None if start in (None, "") else int(start)) for text, start in answers if str(text).strip()
+            (str(text), None if start in (None, "") else int(label_text(start)))
+            for text, start in answers
+            if str(text).strip()
         ]
-    except (KeyError, TypeError, ValueError):
+    except (BadCell, KeyError, TypeError, ValueError):
         raise InputError(f'{where}: write the answers as [{{"text": "...", "answer_start": 0}}].') from None
 
     label: dict[str, Any] = {"answers": [text for text, _ in answers], "span": None}
     for text, start in answers:
-        if places := [found.start() for found in re.finditer(f"(?={re.escape(text)})", context)]:
+        if places := occurrences(text, context):
             begin, fault = _best_place(places, len(text), start, context)
             return label | {"span": [begin, begin + len(text)]}, fault
     return label, "are not in their context: they are scored, but not trained on" if answers else None
@@ -115,7 +124,7 @@ def _label(row: Row, context: str, where: str) -> tuple[dict[str, Any] | None, s
 
 def _best_place(places: list[int], length: int, start: int | None, context: str) -> tuple[int, str | None]:
     if start is not None:
-        nearest = min(places, key=lambda place: abs(place - start))
+        nearest = meant_place(places, start, context)
         return nearest, None if nearest == start else "had a wrong offset, and moved to the nearest match"
     whole = [place for place in places if not (inside_word(context, place) or inside_word(context, place + length))]
     first, *others = whole or places

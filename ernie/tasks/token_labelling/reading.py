@@ -7,57 +7,58 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from ernie.tasks.base import Example
-from ernie.tasks.files import (
-    TABLE_SUFFIXES,
-    Row,
-    as_text,
-    examples_of,
-    field_of,
-    id_in,
-    is_table,
-    lines_of,
-    plain_documents,
-    rows_of,
-    text_in,
-)
+from ernie.tasks.files import Row, as_text, examples_of, field_of, id_in, is_table, plain_documents, rows_of, text_in
+from ernie.tasks.offsets import Mention, OffsetCheck
+from ernie.tasks.token_labelling.conll import Sentence, conll_documents, is_conll
 from ernie.tasks.token_labelling.tags import Span, in_characters, is_tag
 from ernie.tasks.tokens import join_words
-from reader.records import ReadOptions, place
-from reader.tables.cells import label_text
-from reader.tables.source import suffix_of
+from reader.label_cells import only_label
+from reader.records import ReadOptions
+from reader.tables import Problem
+from reader.tables.cells import BadCell, label_text
 from tokenization.errors import InputError
 
-DOCUMENT_MARKER = "-DOCSTART-"
 TEXTS = ("@text", "text", "content", "sentence", "utterance")
 LABELS = ("@label", "spans", "entities", "slots", "tags", "ner_tags", "labels", "label")
 NAMES = ("tokens", "words", *LABELS[1:])
-
-Sentence = list[tuple[str, str | None, str]]  # word, tag, place
+# What annotation tools call the parts of a span.
+_STARTS, _ENDS = ("start", "start_offset", "begin"), ("end", "end_offset")
+_KINDS = ("label", "type", "labels", "entity", "tag")
 
 
 def read_spans(path: str, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Example]:
-    if _is_conll(path, options):
-        return examples_of(_conll_documents(path, options), tagged_words, path, options, labelled, limit)
-    if labelled is False and not is_table(path, options, NAMES):
-        return plain_documents(path, options, limit)
-    rows = rows_of(path, options, labelled, NAMES)
-    convert = partial(spans_in_row, labelled=labelled is not False)
-    return examples_of(rows, convert, path, options, labelled, limit, "Add it, or write [] for no entities")
+    if is_conll(path, options):
+        yield from examples_of(conll_documents(path, options), tagged_words, path, options, labelled, limit)
+    elif labelled is False and not is_table(path, options, NAMES):
+        yield from plain_documents(path, options, limit)
+    else:
+        rows, offsets = rows_of(path, options, labelled, NAMES), OffsetCheck(options.span_offsets)
+        convert = partial(spans_in_row, labelled=labelled is not False, names=(*LABELS, "annotations"), offsets=offsets)
+        yield from examples_of(rows, convert, path, options, labelled, limit, "Add it, or write [] for no entities")
+        offsets.finish()
 
 
-def spans_in_row(row: Row, number: int, where: str, labelled: bool = True, names: tuple[str, ...] = LABELS) -> Example:
+def spans_in_row(
+    row: Row,
+    number: int,
+    where: str,
+    labelled: bool = True,
+    names: tuple[str, ...] = LABELS,
+    offsets: OffsetCheck | None = None,
+) -> Example:
     """Tags go with the row's tokens, and spans with its text."""
     label, words = field_of(row, *names) if labelled else None, field_of(row, "@text", "tokens", "words")
+    if isinstance(label, Problem):
+        raise InputError(f"{where}: the label {label.cause}. {label.remedy}.")
     has_tags = isinstance(label, list) and any(isinstance(one, str) for one in label)
     if isinstance(words, list) and (has_tags or "@text" in row or field_of(row, *TEXTS) is None):
         return tagged_words([aligned(words, label, where)], number, where)._replace(id=id_in(row, number))
-    text = text_in(row, where, *TEXTS, "~text")
-    return Example(id_in(row, number), text, None, None if label is None else _spans(label, text, where), where)
+    text = text_in(row, where, *TEXTS, "~text", "data")  # the last is older doccano's
+    spans = None if label is None else _spans(label, text, where, offsets or OffsetCheck())
+    return Example(id_in(row, number), text, None, spans, where)
 
 
 def aligned(words: list[Any], tags: Any, where: str) -> Sentence:
@@ -84,15 +85,15 @@ def tagged_words(sentences: list[Sentence], number: int, where: str) -> Example:
     return Example(number, as_text("\n".join(lines), "tokens", where), None, spans if labelled else None, where, words)
 
 
-def _spans(listed: Any, text: str, where: str) -> list[Span]:
+def _spans(listed: Any, text: str, where: str, offsets: OffsetCheck) -> list[Span]:
     try:
-        triples = [
-            (one["start"], one["end"], one.get("label") or one["type"]) if isinstance(one, dict) else one
-            for one in listed
-        ]
-        spans: list[Span] = sorted([int(start), int(end), label_text(str(label))] for start, end, label in triples)
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f'{where}: write the spans as [{{"start": 0, "end": 5, "label": "PER"}}].') from None
+        given = list(map(_span, listed))
+    except (BadCell, TypeError, ValueError):
+        raise InputError(
+            f'{where}: write the spans as [{{"start": 0, "end": 5, "label": "PER"}}], each with one label.'
+        ) from None
+    ranges = offsets.ranges(text, [mention for mention, _ in given], where)
+    spans: list[Span] = sorted([*found, label] for found, (_, label) in zip(ranges, given, strict=True))
     reached = 0
     for span in spans:
         piece = text[span[0] : span[1]]
@@ -105,37 +106,14 @@ def _spans(listed: Any, text: str, where: str) -> list[Span]:
     return spans
 
 
-def _is_conll(path: str, options: ReadOptions) -> bool:
-    """By its ending, or else if most of its first lines end in a tag."""
-    suffix = suffix_of(Path(path))
-    if path == "-" or Path(path).is_dir() or (suffix in TABLE_SUFFIXES and suffix != ".tsv"):
-        return False
-    head = list(islice(filter(None, map(_cells, lines_of(path, options))), 20))
-    tagged = sum(cells[0] == DOCUMENT_MARKER or (is_tag(cells[-1]) and 1 < len(cells) <= 4) for cells in head)
-    return suffix in (".conll", ".bio", ".bmes", ".iob") or tagged > max(1, 0.7 * len(head))
-
-
-def _cells(line: str) -> list[str]:
-    """Where tabs part the columns, a word may hold spaces."""
-    cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
-    return cells if len(cells) > 1 and is_tag(cells[-1]) and DOCUMENT_MARKER not in line else line.split()
-
-
-def _conll_documents(path: str, options: ReadOptions) -> Iterator[tuple[list[Sentence], str]]:
-    """The word comes first on its line and the tag last. Without document markers, each sentence is a document."""
-    sentences: list[Sentence] = [[]]
-    marked = False
-    for number, line in enumerate(lines_of(path, options), 1):
-        cells = _cells(line)
-        if cells and cells[0] != DOCUMENT_MARKER:
-            if not (line[0].isspace() and len(cells) == 1 and is_tag(cells[0])):  # a tagged space is no word
-                sentences[-1].append((cells[0], cells[-1] if len(cells) > 1 else None, place(path, number)))
-            continue
-        marked = marked or bool(cells)
-        if sentences[0] and (cells or not marked):
-            yield sentences, sentences[0][0][2]
-            sentences = [[]]
-        elif sentences[-1]:
-            sentences.append([])
-    if sentences[0]:
-        yield sentences, sentences[0][0][2]
+def _span(given: Any) -> tuple[Mention, str]:
+    """From an object, or from a start, an end and a label."""
+    if isinstance(given, dict):
+        start, end, label, text = [
+            next((given[key] for key in keys if given.get(key) not in (None, "")), None)
+            for keys in (_STARTS, _ENDS, _KINDS, ("text", "mention"))
+        ]
+    else:
+        (start, end, label), text = given, None
+    mention = Mention(int(label_text(start)), int(label_text(end)), text if isinstance(text, str) else None)
+    return mention, only_label(label if isinstance(label, list) else [label])

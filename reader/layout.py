@@ -1,0 +1,103 @@
+"""Opens a table as the flags describe it: without a header, or with several columns for one role."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from reader.options import ReadOptions
+from reader.tables import Problem, Table, open_table
+from reader.tables.cells import BadCell, cell_text, label_text
+from reader.tables.columns import column_key, count_familiar, is_usual
+from reader.tables.header import ROWS_SEARCHED
+from reader.tables.table import excerpt, file_name
+from tokenization.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_YES, _NO = ("1", "true", "yes", "x"), ("0", "false", "no")
+
+
+@contextmanager
+def open_columns(
+    path: str | Path, options: ReadOptions, labelled: bool | None, names: Iterable[str] = ()
+) -> Iterator[tuple[Table, dict[str, str]]]:
+    """The table, and the name of each role's column where that is settled. `names` are further ones to expect."""
+    score = partial(count_familiar, [*names, *(options.columns().values() if options.header else ())])
+    prose = labelled is False and not options.text_column
+    with open_table(path, score, options.encoding, options.encoding_errors, options.header, prose) as table:
+        for role, name in options.columns().items():
+            table = _with_combined(table, role, name)
+        requested = options.columns(table.columns)
+        if not options.header and table.columns[0] == "0":
+            head, table = table.peek(ROWS_SEARCHED)
+            requested = _by_position(path, table.columns, head, requested, labelled)
+        yield table, requested
+
+
+def zero_one_columns(table: Table) -> tuple[list[str], Table]:
+    """Those that could each stand for a label, and a table that still has all its rows."""
+    head, table = table.peek(ROWS_SEARCHED)
+    marks = ({_mark(cells[index]) for cells in head} - {""} for index in range(len(table.columns)))
+    found = [name for name, own in zip(table.columns, marks, strict=True) if own and own <= {*_YES, *_NO}]
+    return [name for name in found if name.strip() and not is_usual("id", name)], table
+
+
+def _with_combined(table: Table, role: str, name: str) -> Table:
+    """With a column of that name, if it lists others and is no column itself."""
+    keys, parts = list(map(column_key, table.columns)), list(map(column_key, name.split(",")))
+    if role == "id" or column_key(name) in keys or not all(keys.count(part) == 1 for part in parts):
+        return table
+    indices = {table.columns[index]: index for index in map(keys.index, parts)}
+    return table.with_column(name, partial(_marked_labels if role == "label" else _joined_texts, indices))
+
+
+def _joined_texts(indices: dict[str, int], cells: Sequence[object]) -> str | Problem:
+    try:
+        return "\n".join(text for index in indices.values() if (text := cell_text(cells[index])).strip())
+    except BadCell as bad:
+        return Problem(bad.cause, bad.remedy)
+
+
+def _marked_labels(indices: dict[str, int], cells: Sequence[object]) -> list[str] | Problem:
+    marks = {name: _mark(cells[index]) for name, index in indices.items()}
+    for name, mark in marks.items():
+        if mark not in (*_YES, *_NO, ""):
+            return Problem(f"has {excerpt(mark)} under {excerpt(name)}", "Write 0 or 1")
+    if not any(marks.values()):
+        return Problem("is empty", "Write 0s if no label applies")
+    return [name for name, mark in marks.items() if mark in _YES]
+
+
+def _mark(cell: object) -> str:
+    try:
+        return label_text(cell).lower()
+    except BadCell:
+        return str(cell)
+
+
+def _by_position(
+    path: str | Path, columns: list[str], head: list[Sequence[object]], requested: dict[str, str], labelled: bool | None
+) -> dict[str, str]:
+    """Of two columns, the text is the longer and the label the other. More columns need flags."""
+    taken = {column_key(part) for name in requested.values() for part in (name, *name.split(","))}
+    free, chosen = [index for index, name in enumerate(columns) if name not in taken and name.isdigit()], {}
+    if "text" not in requested and 0 < len(free) <= 2:
+        texts = {index: [str(cells[index]) for cells in head] for index in free}
+        text = max(free, key=lambda index: sum(len(cell) for cell in texts[index] if not cell.startswith("[")))
+        if 2 * len(set(texts[text])) >= max(len(set(cells)) for cells in texts.values()):  # unlike long labels
+            free.remove(text)
+            chosen["text"] = str(text)
+    if "label" not in requested and len(free) == 1 and labelled is not False:
+        chosen["label"] = str(free[0])
+    for role in ("text", "label") if labelled else ("text",):
+        if role not in requested | chosen:
+            raise InputError(
+                f"{file_name(path)}: it has {len(columns)} column(s), and which holds the {role} is in doubt. "
+                f"Give its position, from 0, with --{role}_column."
+            )
+    if chosen:
+        roles = ", ".join(f"{role} from column {name}" for role, name in chosen.items())
+        logger.info("%s: reading %s.", file_name(path), roles)
+    return requested | chosen

@@ -1,0 +1,42 @@
+"""How files are read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reader.tables import Problem
+from reader.tables.columns import Columns, column_key
+
+SPAN_OFFSETS = ("characters", "utf16", "bytes", "inclusive")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What is left as None is worked out from the file. The names are those of the flags."""
+
+    text_column: str | None = None
+    text_b_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    encoding: str | None = None
+    skip_bad_rows: bool = False
+    # The columns and the separator that a model was trained with. Such a column counts only if it is there.
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    header: bool = True
+    label_separator: str | None = None
+    encoding_errors: str = "strict"
+    span_offsets: str | None = None
+    on_bad_row: Callable[[str, Problem], None] | None = None  # takes its place and problem, and reading goes on
+
+    def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
+        """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""
+        keys = None if present is None else set(map(column_key, present))
+        preferred = {flag: name for flag, name in self.preferred.items() if keys is None or column_key(name) in keys}
+        return {
+            role: name
+            for role in Columns._fields
+            if (name := getattr(self, f"{role}_column") or preferred.get(f"{role}_column"))
+        }
+
+    @property
+    def separator(self) -> str | None:
+        return self.label_separator or self.preferred.get("label_separator")

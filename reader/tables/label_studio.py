@@ -1,0 +1,101 @@
+"""Label Studio's exports. Its full JSON is flattened as JSON-MIN and CSV are: a column for each control."""
+
+from collections.abc import Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+from reader.tables.columns import is_usual
+from reader.tables.literals import literal_in
+from reader.tables.table import Problem, Table
+
+_MARKS = {"annotation_id", "annotator", "lead_time"}  # columns that every flat export has
+_BOOKKEEPING = {*_MARKS, "id", "created_at", "updated_at", "agreement", "history", ""}
+_ROWS_SEARCHED = 100
+CLASS_KEYS = ("choices", "taxonomy", "rating", "number")  # under which a control stores a whole text's label
+
+
+def flattened(task: Any) -> Any:
+    """A task of the full export as one flat row. Anything else is left as it is."""
+    if not (isinstance(task, dict) and isinstance(task.get("data"), dict)) or "text" in task:
+        return task
+    if not task.keys() & {"annotations", "completions", "predictions"}:
+        return task
+    try:
+        listed = task.get("annotations") or task.get("completions") or []
+        done = [one for one in listed if not (one.get("was_cancelled") or one.get("skipped"))]
+        answers = [_by_control(one["result"]) for one in [one for one in done if one.get("ground_truth")] or done]
+    except (AttributeError, KeyError, TypeError):
+        return Problem("the annotations are not as Label Studio writes them", "Export the project again")
+    controls: dict[str, object] = {}
+    for name in (name for answer in answers for name in answer):
+        first, *others = (answer.get(name, []) for answer in answers)
+        agreed = all(_essence(other) == _essence(first) for other in others)
+        controls[name] = first if agreed else Problem("differs between annotators", "Mark one as the ground truth")
+    # A label that came with the imported data must not pass for the annotators'.
+    data = {f"_data_{key}" if is_usual("label", key) else key: value for key, value in task["data"].items()}
+    controls = {f"{name}_annotation" if name in data else name: value for name, value in controls.items()}
+    identity = {"id": task["id"]} if "id" in task else {}
+    return data | identity | controls | dict.fromkeys(sorted(_MARKS), "1" if done else None)
+
+
+def _by_control(results: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    values: dict[str, list[Any]] = {}
+    for result in results:
+        if "value" in result:  # a relation has none
+            values.setdefault(str(result.get("from_name", "label")), []).append(dict(result["value"]))
+    return values
+
+
+def _essence(values: list[dict[str, Any]]) -> list[str]:
+    """The same whatever the order in which things were clicked."""
+    return sorted(
+        str([sorted(map(str, part)) if isinstance(part, list) else part for _, part in sorted(value.items())])
+        for value in values
+    )
+
+
+def with_annotations(table: Table) -> Table:
+    """In a flat export, each control's cell becomes a list, and is a problem where nobody has annotated.
+
+    Controls may have any name, so the only one of its kind is also given as `label` or `spans`.
+    """
+    if not set(table.columns) >= _MARKS:
+        return table
+    head, table = table.peek(_ROWS_SEARCHED)
+    kinds = {
+        name: {_kind(cells[index]) for cells in head}
+        for index, name in enumerate(table.columns)
+        if name not in _BOOKKEEPING and not is_usual("text", name) and not name.startswith("_data_")
+    }
+    spans = [name for name, found in kinds.items() if "spans" in found]
+    plain = [name for name in kinds if name not in spans]
+    named = [name for name in plain if is_usual("label", name)]
+    classes = named + [name for name in plain if "label" in kinds[name] and name not in named]
+    if len(plain) == 1 and any(is_usual("text", name) for name in table.columns):
+        classes = classes or (plain if any(cells[table.columns.index("annotation_id")] for cells in head) else [])
+    for name in (*spans, *classes):
+        table = table.with_column(name, partial(_cell, table.columns.index(name), table.columns.index("annotation_id")))
+    for alias, names in (("spans", spans), ("label", [] if named else classes)):
+        if len(names) == 1 and alias not in table.columns:
+            table = table.with_column(alias, itemgetter(table.columns.index(names[0])))
+    return table
+
+
+def _parsed(cell: object) -> object:
+    return literal_in(cell) or cell if isinstance(cell, str) and "{" in cell[:2] else cell
+
+
+def _kind(cell: object) -> str | None:
+    value = _parsed(cell)
+    first = value[0] if isinstance(value, list) and value else value
+    if not isinstance(first, dict):
+        return None
+    return "spans" if "start" in first else "label" if first.keys() & CLASS_KEYS else None
+
+
+def _cell(index: int, annotation: int, cells: Sequence[object]) -> object:
+    value = _parsed(cells[index])
+    if value in (None, ""):
+        return [] if cells[annotation] else Problem("has no annotation", "Annotate the task")
+    return [value] if isinstance(value, str) and literal_in(value) is None else value  # one choice, commas and all
