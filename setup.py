@@ -30,7 +30,7 @@ setup(
     package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"], "ernie.report": ["templates/*"]},
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[
-        "chardet>=7.7",
+        "chardet>=7.8",  # 7.7 takes English with a few Chinese words in GBK for Windows-1252
         "filelock>=3.12",
         "httpx>=0.25",
         "jinja2>=3.1",

@@ -82,7 +82,8 @@ def _by_position(
 ) -> dict[str, str]:
     """Of two columns, the text is the longer and the label the other. More columns need flags."""
     taken = {column_key(part) for name in requested.values() for part in (name, *name.split(","))}
-    free, chosen = [index for index, name in enumerate(columns) if name not in taken and name.isdigit()], {}
+    filled = (index for index in range(len(columns)) if any(cells[index] not in (None, "") for cells in head))
+    free, chosen = [index for index in filled if columns[index] not in taken and columns[index].isdigit()], {}
     if "text" not in requested and 0 < len(free) <= 2:
         texts = {index: [str(cells[index]) for cells in head] for index in free}
         text = max(free, key=lambda index: sum(len(cell) for cell in texts[index] if not cell.startswith("[")))

@@ -74,6 +74,8 @@ class Tokenizer(ABC):
         return encodings
 
     def _encode_whole(self, texts: list[str], offsets: bool) -> list[Encoding]:
+        if not texts:  # SentencePiece 0.2.2 refuses an empty batch.
+            return []
         texts = [replace_surrogates(text) for text in texts]
         encoded = self._encode([remove_cjk_spaces(text) for text in texts] if self.is_zh else texts, offsets)
         return list(map(self._locate_in_original, encoded, texts))

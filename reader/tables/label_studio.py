@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -58,7 +59,7 @@ def _essence(values: list[dict[str, Any]]) -> list[str]:
 def with_annotations(table: Table) -> Table:
     """In a flat export, each control's cell becomes a list, and is a problem where nobody has annotated.
 
-    Controls may have any name, so the only one of its kind is also given as `label` or `spans`.
+    Controls may have any name, so all spans are also given as `spans`, and a lone control of classes as `label`.
     """
     if not set(table.columns) >= _MARKS:
         return table
@@ -76,10 +77,16 @@ def with_annotations(table: Table) -> Table:
         classes = classes or (plain if any(cells[table.columns.index("annotation_id")] for cells in head) else [])
     for name in (*spans, *classes):
         table = table.with_column(name, partial(_cell, table.columns.index(name), table.columns.index("annotation_id")))
-    for alias, names in (("spans", spans), ("label", [] if named else classes)):
-        if len(names) == 1 and alias not in table.columns:
-            table = table.with_column(alias, itemgetter(table.columns.index(names[0])))
+    if spans:
+        table = table.with_column("spans", partial(_all_spans, list(map(table.columns.index, spans))))
+    if len(classes) == 1 and not named and "label" not in table.columns:
+        table = table.with_column("label", itemgetter(table.columns.index(classes[0])))
     return table
+
+
+def _all_spans(indices: list[int], cells: Sequence[Any]) -> object:
+    parts = [cells[index] for index in indices]
+    return next((part for part in parts if not isinstance(part, list)), None) or list(chain.from_iterable(parts))
 
 
 def _parsed(cell: object) -> object:

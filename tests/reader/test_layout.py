@@ -58,6 +58,10 @@ def test_without_a_header_a_sentences_commas_part_no_columns(tmp_path):
     assert pairs(saved(tmp_path, "\n".join(lines)), False, header=False) == [(line, None) for line in lines]
 
 
+def test_without_a_header_an_empty_column_is_passed_over(tmp_path):
+    assert pairs(saved(tmp_path, "good film\t1\t\n"), header=False) == [("good film", "1")]
+
+
 def test_a_workbook_without_a_header(tmp_path):
     workbook = pytest.importorskip("openpyxl").Workbook()
     for row in [[1, "good film"], [0, "review"]]:

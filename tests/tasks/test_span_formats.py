@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from exports import FAULTS, SEEDED, as_csv, as_json_lines, label_studio, labels, read, saved
+from exports import FAULTS, SEEDED, annotation, as_csv, as_json_lines, label_studio, labels, read, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -107,6 +107,13 @@ def test_part_of_a_word_may_be_a_span(tmp_path, caplog):
     rows = [("Italians met", [(0, 7, "X")]), ("in Rome now", [(3, 7, "X")])]
     assert entities(saved(tmp_path, triples("text")(rows))) == [[("Italian", "X")], [("Rome", "X")]]
     assert "1 row(s) have a span that starts or ends inside a word" in caplog.text
+
+
+def test_the_spans_of_all_of_label_studios_controls_are_read(tmp_path):
+    who, where = ({"start": at, "end": at + 3, "labels": [kind]} for at, kind in ((0, "PER"), (7, "LOC")))
+    results = annotation("label", [who])["result"] + annotation("places", [where])["result"]
+    path = saved(tmp_path, as_json_lines([{"data": {"text": "Ada in Rio"}, "annotations": [{"result": results}]}]))
+    assert entities(path) == [[("Ada", "PER"), ("Rio", "LOC")]]
 
 
 def test_doccanos_intents_and_slots(tmp_path):

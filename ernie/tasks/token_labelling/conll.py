@@ -145,6 +145,7 @@ def _word(cells: list[str], layout: _Layout) -> tuple[str, str | None] | None:
 
 def _is_label_studios(path: str, options: ReadOptions, head: list[str]) -> bool:
     """Its export has one marker, at the top, though each of its blocks is a document."""
-    if head[:1] != [f"{DOCUMENT_MARKER} -X- O"] or not all(" -X- _ " in line for line in head[1:] if line.strip()):
+    rows = [cells for line in head if (cells := line.split())]
+    if rows[:1] != [[DOCUMENT_MARKER, "-X-", "O"]] or any(cells[-3:-1] != ["-X-", "_"] for cells in rows[1:]):
         return False
-    return sum(line.startswith(DOCUMENT_MARKER) for line in lines_of(path, options, quietly=True)) == 1
+    return sum(DOCUMENT_MARKER in line for line in lines_of(path, options, quietly=True)) == 1
