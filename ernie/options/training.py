@@ -49,6 +49,9 @@ class LearningOptions(Options):
 
     epoch: int | None = flag(None, f"Passes over the training data. {BY_MODEL}", least=1)
     max_steps: int | None = setting(None, "Stop after at most N steps; the schedule is shortened to fit.", least=1)
+    max_seconds: float | None = flag(
+        None, "Spend at most S seconds on training steps; the schedule follows the clock if it must.", above=0
+    )
     batch_size: int | None = flag(None, f"Whole documents per rank and step. {BY_MODEL}", least=1)
     stratify: bool | None = flag(None, f"Give every step the classes in their proportions. {BY_MODEL}")
     in_tokens: bool = setting(False, "--batch_size counts tokens.")

@@ -30,6 +30,10 @@ class RunState:
     best_score: list[float] | None = None
     evaluations_since_best: int = 0
     precision: dict[str, float] = field(default_factory=dict)
+    probe_seconds: float = 0.0  # spent on the head's first fit
+    step_seconds: float = 0.0  # spent on the `timed_steps`; evaluating and saving do not count
+    timed_steps: int = 0  # fewer than `step` if a release without a clock began the run
+    out_of_time: bool = False  # --max_seconds ended it
 
 
 class Damaged(InputError):

@@ -22,7 +22,7 @@ from ernie.training.optimizer import Optimizer, rate_ratios
 from ernie.training.precision import Precision
 from ernie.training.progress import EventLog, Progress
 from ernie.training.run_folder import RunFolder
-from ernie.training.schedule import Schedule
+from ernie.training.schedule import Clock, Schedule
 from ernie.training.signals import Interrupted, StopRequest
 from ernie.training.splitting import strata_of
 from ernie.training.world import World
@@ -91,6 +91,7 @@ class Trainer:
         self.total = min(len(self.plan), options.max_steps or len(self.plan))
         warmup = int(self.total * options.warmup_proportion)
         self.schedule = Schedule(options.lr_scheduler, hyperparameters.learning_rate, warmup, self.total)
+        self.clock = Clock(run.world.from_leader(lambda: options.max_seconds), self.total)
 
         self.optimizer = Optimizer(
             model,
@@ -114,6 +115,7 @@ class Trainer:
         self.run.load_model(checkpoint)
         self.optimizer.restore(read_tensors(checkpoint / OPTIMIZER_FILE) if self.run.world.leads else {})
         self.precision.restore(self.state.precision)
+        self.state.out_of_time &= self._time_is_up()  # the limit may have been raised
 
     def fit(self) -> None:
         run, state, options = self.run, self.state, self.run.options
@@ -148,12 +150,15 @@ class Trainer:
         # The exchange averages over ranks, so this factor leaves the mean over the step's documents.
         [loss] = world.sum([self.gradients.accumulate(collator, world.size / len(documents), (*seed, world.rank))])
         self.optimizer.exchange_gradients()
-        self.optimizer.rate = self.schedule.rate(state.step)
+        self.optimizer.rate = self.schedule.rate(self.clock.position(state))
         updated = self.precision.step(self.optimizer)
         self.optimizer.clear_gradients()
         self._check_finite(updated, loss)
 
         state.step += 1
+        state.timed_steps += 1
+        state.step_seconds += world.mean(time.monotonic() - began)
+        state.out_of_time = self._time_is_up()
         state.precision = self.precision.state()
         values = {
             "epoch": self.plan.epoch(state.step - 1) + 1,
@@ -163,7 +168,14 @@ class Trainer:
         }
         if state.precision:
             values["loss_scale"] = state.precision["loss_scale"]
+        progress.expect(self.clock.last_step(state))
         progress.advance(state.step, loss, len(documents), sum(tokens), time.monotonic() - began, **values)
+        if state.out_of_time:
+            log.info("--max_seconds %g ends training at step %d of %d.", self.clock.limit, state.step, self.total)
+            self.run.event_log.note("out_of_time", state.step, planned_steps=self.total)
+
+    def _time_is_up(self) -> bool:
+        return self.clock.last_step(self.state) <= self.state.step < self.total
 
     def _check_finite(self, updated: bool, loss: float) -> None:
         step = self.state.step + 1
@@ -180,13 +192,18 @@ class Trainer:
         self.run.event_log.note("overflow", step)
 
     def _finished(self) -> bool:
-        patience = self.run.options.early_stopping_patience or math.inf
-        return self.state.step >= self.total or self.state.evaluations_since_best >= patience
+        return self._at_last_step() or self._out_of_patience()
+
+    def _at_last_step(self) -> bool:
+        return self.state.step >= self.total or self.state.out_of_time
+
+    def _out_of_patience(self) -> bool:
+        return self.state.evaluations_since_best >= (self.run.options.early_stopping_patience or math.inf)
 
     def _evaluation_is_due(self) -> bool:
         step, every = self.state.step, self.run.options.validation_steps
         at_epoch_end = every is None and self.plan.ends_epoch(step - 1)
-        return at_epoch_end or step == self.total or step % (every or VALIDATION_STEPS) == 0
+        return at_epoch_end or self._at_last_step() or step % (every or VALIDATION_STEPS) == 0
 
     def _evaluate(self, dev: Dataset) -> None:
         run, state = self.run, self.state
@@ -202,7 +219,7 @@ class Trainer:
         if better:
             run.save_model(run.folder.best)
             self.best, state.best_step, state.best_score = evaluation, state.step, score
-        if self._finished() and state.step < self.total:
+        if self._out_of_patience() and not self._at_last_step():
             log.info("Stopping early: no better dev score in %d evaluations.", state.evaluations_since_best)
             run.event_log.note("early_stop", state.step)
 

@@ -64,6 +64,10 @@ class Progress:
         )
         self._reset()
 
+    def expect(self, total: int) -> None:
+        """The number of the last step, which a time limit can change."""
+        self._total = self._bar.total = total
+
     def advance(self, step: int, loss: float, documents: int, tokens: int, seconds: float, **values: float) -> None:
         """`step` counts from 1; `loss` is the sum over its documents."""
         self._loss += loss

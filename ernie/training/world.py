@@ -37,6 +37,9 @@ class World:
         self._collective([total], lambda: distributed.all_reduce(total))
         return total.numpy().tolist()
 
+    def mean(self, value: float) -> float:
+        return self.sum([value])[0] / self.size
+
     def average_gradients(self, parameters: list[Tensor]) -> None:
         if self.size > 1:
             from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
