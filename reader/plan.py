@@ -14,10 +14,13 @@ def epoch_steps(
     epoch: int,
     in_tokens: bool = False,
     strata: np.ndarray | None = None,
+    cyclic: bool = False,
 ) -> list[np.ndarray]:
     """Every document once, in steps of `batch_size` documents or tokens. Without a seed, in file order."""
     count = len(lengths)
-    order = np.arange(count) if seed is None else _shuffled(count, strata, np.random.default_rng([seed, epoch]))
+    order = np.arange(count)
+    if seed is not None:
+        order = _shuffled(count, strata, np.random.default_rng([seed, epoch]), cyclic)
     if not in_tokens:
         return [order[start : start + batch_size] for start in range(0, count, batch_size)]
     totals = np.concatenate([[0], np.cumsum(lengths[order])])
@@ -30,10 +33,12 @@ def epoch_steps(
     return steps
 
 
-def _shuffled(count: int, strata: np.ndarray | None, generator: np.random.Generator) -> np.ndarray:
+def _shuffled(count: int, strata: np.ndarray | None, generator: np.random.Generator, cyclic: bool) -> np.ndarray:
     """A random order. With `strata`, each document's class from 0, every class is spread evenly along it.
 
     A small step with too many of one class pulls all answers that way, and that noise drowns what the texts say.
+    Each document falls anywhere in its own stretch of the order. `cyclic` is for runs that began with one offset for
+    a whole class, under which classes of equal size always come round in the same sequence.
     """
     order = generator.permutation(count)
     if strata is None:
@@ -41,7 +46,8 @@ def _shuffled(count: int, strata: np.ndarray | None, generator: np.random.Genera
     order = order[np.argsort(strata[order], kind="stable")]
     sizes, own = np.bincount(strata), strata[order]
     ranks = np.arange(count) - (np.cumsum(sizes) - sizes)[own]  # within the class
-    places = (ranks + generator.random(len(sizes))[own]) / sizes[own]  # from 0 to 1
+    offsets = generator.random(len(sizes))[own] if cyclic else generator.random(count)
+    places = (ranks + offsets) / sizes[own]  # from 0 to 1
     return order[np.argsort(places, kind="stable")]
 
 
@@ -67,9 +73,10 @@ class Plan:
         seed: int,
         in_tokens: bool,
         strata: np.ndarray | None = None,
+        cyclic: bool = False,
     ) -> None:
         self.stratified = strata is not None
-        self._steps_of = lambda epoch: epoch_steps(lengths, batch_size, seed, epoch, in_tokens, strata)
+        self._steps_of = lambda epoch: epoch_steps(lengths, batch_size, seed, epoch, in_tokens, strata, cyclic)
         self._epoch_ends = list(accumulate(len(self._steps_of(epoch)) for epoch in range(epochs)))
         self._current: tuple[int, list[np.ndarray]] = (-1, [])
 

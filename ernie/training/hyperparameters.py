@@ -9,6 +9,9 @@ from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from ernie.tasks.spec import keeps_original_defaults
 
+# A run keeps the defaults that it began with. Version 1 has the cyclic order of `reader.plan`.
+DEFAULTS_VERSION = 2
+
 
 @dataclass(frozen=True)
 class Hyperparameters:
@@ -18,6 +21,7 @@ class Hyperparameters:
     layer_decay_ratio: float
     stratify: bool
     head_rate_ratio: float = 10.0
+    version: int = DEFAULTS_VERSION
 
 
 ORIGINAL = Hyperparameters(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8, stratify=False)
@@ -29,7 +33,7 @@ LEAST_DOCUMENTS, MOST_EPOCHS = 800, 4  # a small file is read again, up to 100 s
 
 
 def hyperparameters_for(
-    weights: Weights, options: TrainOptions, segment_length: int, documents: int
+    weights: Weights, options: TrainOptions, segment_length: int, documents: int, version: int = DEFAULTS_VERSION
 ) -> Hyperparameters:
     if family_of(weights.config).keeps_release_defaults:
         hyperparameters = replace(ORIGINAL, head_rate_ratio=1.0)
@@ -47,11 +51,12 @@ def hyperparameters_for(
         )
     if options.in_tokens:
         hyperparameters = replace(hyperparameters, batch_size=hyperparameters.batch_size * segment_length)
-    given = {option.name: getattr(options, option.name) for option in fields(Hyperparameters)}
-    return replace(hyperparameters, **{name: value for name, value in given.items() if value is not None})
+    given = {one.name: getattr(options, one.name) for one in fields(Hyperparameters) if one.name != "version"}
+    given = {name: value for name, value in given.items() if value is not None}
+    return replace(hyperparameters, **given, version=version)
 
 
 def learning_settings(options: TrainOptions, hyperparameters: Hyperparameters) -> dict[str, Any]:
     """The values that decide what a run learns, by flag. Of the batch size, only the global batch does."""
-    settings = {name: value for name, value in asdict(hyperparameters).items() if name != "batch_size"}
+    settings = {name: value for name, value in asdict(hyperparameters).items() if name not in ("batch_size", "version")}
     return settings | {one.name: getattr(options, one.name) for one in fields(options) if "setting" in one.metadata}

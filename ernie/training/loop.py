@@ -87,6 +87,7 @@ class Trainer:
             options.random_seed,
             options.in_tokens,
             strata,
+            cyclic=hyperparameters.version == 1,
         )
         self.total = min(len(self.plan), options.max_steps or len(self.plan))
         warmup = int(self.total * options.warmup_proportion)

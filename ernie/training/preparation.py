@@ -15,7 +15,7 @@ from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.tasks.spec import ModelSpec, check_length, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.training.datasets import Dataset, warn_of_overlap
-from ernie.training.hyperparameters import Hyperparameters, hyperparameters_for
+from ernie.training.hyperparameters import DEFAULTS_VERSION, Hyperparameters, hyperparameters_for
 from ernie.training.splitting import SPLIT_RULE, example_sources
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -63,7 +63,7 @@ def settle(options: TrainOptions) -> TrainOptions:
     return options
 
 
-def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE) -> Prepared:
+def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, defaults_version: int = DEFAULTS_VERSION) -> Prepared:
     source, weights = _starting_weights(options)
     check_length(options.max_seq_len, weights.config)
     trained = trained_task(weights)
@@ -92,7 +92,9 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE) -> Prepared:
     for dataset in datasets.values():
         dataset.describe(spec)
     warn_of_overlap(datasets)
-    hyperparameters = hyperparameters_for(weights, options, spec.reading.max_seq_len, len(datasets.get("train", ())))
+    hyperparameters = hyperparameters_for(
+        weights, options, spec.reading.max_seq_len, len(datasets.get("train", ())), defaults_version
+    )
     return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule)
 
 

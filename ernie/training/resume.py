@@ -12,7 +12,7 @@ import numpy as np
 
 from ernie.options import TrainOptions
 from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_state
-from ernie.training.hyperparameters import learning_settings
+from ernie.training.hyperparameters import DEFAULTS_VERSION, learning_settings
 from ernie.training.preparation import Prepared
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.splitting import SPLIT_RULE
@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 STARTING_WEIGHTS = "the starting weights"
 RULE_OF_SPLIT = "the rule of --dev_fraction"
-DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", "--random_seed")
+VERSION_OF_DEFAULTS = "the version of the defaults"
+DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", "--random_seed", VERSION_OF_DEFAULTS)
 
 
 def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:
@@ -39,6 +40,7 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
         dataset = prepared.datasets.get(stage)
         identity[f"the {stage} set"] = f"{len(dataset)} documents ({dataset.fingerprint()})" if dataset else None
     identity[RULE_OF_SPLIT] = prepared.split_rule
+    identity[VERSION_OF_DEFAULTS] = prepared.hyperparameters.version
     identity["the global batch"] = global_batch
     identity["the tokenizer"] = spec.tokenizer.fingerprint[:16]
     identity[STARTING_WEIGHTS] = _fingerprint(prepared.tensors)
@@ -47,13 +49,25 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
 
 def split_rule_for(folder: RunFolder, options: TrainOptions) -> int:
     """That of the run to be continued, or its data would change under it. A run that names none has the first."""
-    if not options.dev_fraction:
-        return SPLIT_RULE
+    earlier = _earlier_identity(folder, options) if options.dev_fraction else {}
+    return earlier.get(RULE_OF_SPLIT, 1) if earlier else SPLIT_RULE
+
+
+def defaults_version_for(folder: RunFolder, options: TrainOptions) -> int:
+    """That of the run to be continued. A run that names none has the first."""
+    earlier = _earlier_identity(folder, options)
+    return earlier.get(VERSION_OF_DEFAULTS, 1) if earlier else DEFAULTS_VERSION
+
+
+def _earlier_identity(folder: RunFolder, options: TrainOptions) -> dict[str, Any]:
+    """Of the run that this command continues; empty if it starts one."""
     earlier = {} if options.overwrite else folder.identity()
+    if earlier.get("--fast_dev_run") and not options.fast_dev_run:  # a trial makes way for the real run
+        earlier = {}
     if not earlier and options.init_checkpoint and is_checkpoint(path := Path(options.init_checkpoint)):
         with suppress(Damaged):  # `find_start` reports it
             earlier = read_state(path).identity
-    return earlier.get(RULE_OF_SPLIT, 1) if earlier else SPLIT_RULE
+    return earlier
 
 
 def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any]) -> dict[str, Any]:

@@ -125,3 +125,9 @@ def test_a_stratified_epoch_holds_every_document_once_and_keeps_the_classes_in_s
     assert sorted(first) == list(range(len(strata))) and not np.array_equal(first, second)
     seen = np.cumsum(np.eye(len(sizes))[strata[first]], axis=0)  # [documents, classes]
     assert (((seen - 1) / sizes).max(1) <= ((seen + 1) / sizes).min(1)).all()  # within one document of one share
+
+
+def test_classes_of_equal_size_do_not_come_round_in_one_sequence():
+    strata = np.repeat(np.arange(64), 8)
+    steps = epoch_steps(strata, 8, 0, 0, strata=strata)
+    assert len({frozenset(strata[step].tolist()) for step in steps}) == len(steps)
