@@ -11,6 +11,7 @@ from paddle import Tensor, nn
 from paddle.nn import functional
 
 from ernie.models.config import EncoderConfig
+from ernie.models.families import family_of
 from ernie.models.nn.cpu import on_cpu
 from ernie.models.nn.layers import ACTIVATIONS, Dropout, Embedding, LayerNorm, Linear, RMSNorm, Seed
 from ernie.models.nn.packing import Packed, pack_padded
@@ -22,8 +23,10 @@ class Memory(list[Tensor]):
 
     positions_read: Tensor | None = None  # [B]; None: enough to fill every slot
 
-    def select(self, rows: Tensor) -> "Memory":
-        """The memory of these rows alone, for the documents that go on."""
+    def select(self, rows: Tensor | None) -> "Memory | None":
+        """The memory of these rows alone, for the documents that go on. New documents have no rows, and get none."""
+        if rows is None:
+            return None
         rows = paddle.to_tensor(rows)
         chosen = Memory(paddle.gather(layer, rows) for layer in self)
         chosen.positions_read = None if self.positions_read is None else paddle.gather(self.positions_read, rows)
@@ -180,6 +183,10 @@ class Encoder(nn.Layer):
     @property
     def max_length(self) -> int:
         return self.config.max_segment_length
+
+    @property
+    def has_cls(self) -> bool:
+        return family_of(self.config).has_cls
 
     def step_cache(self, vocabulary: Tensor | None = None, seed: Seed = None) -> StepCache:
         """With `vocabulary`, the word embeddings are only those of these ids."""
