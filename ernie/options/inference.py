@@ -35,7 +35,7 @@ class ExportTarget(Options):
 
     format: str = flag("onnx", "The runtime to export for.", choices=("onnx", "paddle"))
     output: str | None = flag(None, "The folder to write.")
-    int8: bool = flag(False, "Quantize the dense layers (ONNX only): smaller and faster, and a little less exact.")
+    int8: bool = flag(False, "Quantize the linear layers (ONNX only): smaller and faster, and a little less exact.")
     overwrite: bool = flag(False, "Replace an export that is there.")
 
 

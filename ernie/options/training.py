@@ -36,11 +36,11 @@ class TaskOptions(Options):
         f"How a classifier weighs its segments. {BY_MODEL}",
         choices=("mean", "length", "attention"),
     )
-    max_query_length: int | None = flag(None, "Cut questions at N tokens. Default: read them whole.", least=1)
+    max_query_length: int | None = flag(None, "Truncate questions at N tokens. Default: read them whole.", least=1)
     max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
     n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)
     for_cn: bool | None = flag(None, "Score answers as CMRC2018 does. Default: for Chinese questions.")
-    weight_sharing: bool | None = flag(None, "The word table doubles as the masked-LM decoder. Default: true.")
+    weight_sharing: bool | None = flag(None, "The embedding matrix doubles as the masked-LM decoder. Default: true.")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class LearningOptions(Options):
     stratify: bool | None = flag(None, f"Give every step the classes in their proportions. {BY_MODEL}")
     in_tokens: bool = setting(False, "--batch_size counts tokens.")
     gradient_accumulation_steps: int = flag(1, "Batches per optimizer step.", least=1)
-    learning_rate: float | None = flag(None, f"The peak rate. {BY_MODEL}", least=0)
+    learning_rate: float | None = flag(None, f"The peak learning rate. {BY_MODEL}", least=0)
     lr_scheduler: str = setting("linear_warmup_decay", "The schedule.", choices=("linear_warmup_decay", "noam_decay"))
     warmup_proportion: float = setting(
         0.1, "Share of the steps that warm up; with none the rate is constant.", least=0, most=1
@@ -94,7 +94,7 @@ class RunOptions(Options):
     checkpoints: str = flag("checkpoints", "The folder for everything that the run writes.")
     overwrite: bool = flag(False, "Start afresh where that folder holds a run.")
     init_checkpoint: str | None = flag(None, "Resume from a step_N folder of ours; of anything else, take the weights.")
-    init_pretraining_params: str | None = flag(None, "The original's name for --model.")
+    init_pretraining_params: str | None = flag(None, "The ERNIE-Doc release's name for --model.")
     validation_steps: int | None = setting(
         None, "Evaluate every N steps and at the end. Default: every 1000 and after each epoch.", least=1
     )
