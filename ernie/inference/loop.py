@@ -37,21 +37,28 @@ class NotFinite(InputError):
 
 def answer(spec: ModelSpec, engine: Engine, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
     """With `explain`, the documents need their offsets."""
-    task = spec.task
+    task, answers = spec.task, []
+    for document, (inputs, segments) in zip(documents, read_segments(spec, engine, documents), strict=True):
+        found = {"id": document.example.id, **task.decode(document, inputs, segments)}
+        if explain:
+            ranges = [task.locate(document, scored) for scored in segments]
+            found |= task.evidence(document.example, found, ranges, segments)
+            found["segments"] = [own | task.explain(found, one) for own, one in zip(ranges, segments, strict=True)]
+        answers.append(found)
+    return answers
+
+
+def read_segments(
+    spec: ModelSpec, engine: Engine, documents: Sequence[Document]
+) -> list[tuple[list[Document], list[Output]]]:
+    """For each document, the task's inputs and the head's outputs for their segments, in order."""
     seeds = [(zlib.crc32(document.tokens[0].tobytes()),) for document in documents]  # so an answer never varies
     collator = Collator(spec, documents, seeds, False, engine.max_tokens, spec.reading.eval_all)
     jobs = [partial(_read, engine, collator, chains) for chains in collator.shares(engine.workers)]
     found: list[list[Output]] = [[] for _ in documents]
     for scored in sorted(chain.from_iterable(engine.run_all(jobs)), key=lambda scored: scored.segment[:2]):
         found[collator.origins[scored.segment.document][0]].append(scored)
-
-    answers = []
-    for document, inputs, segments in zip(documents, collator.by_document, found, strict=True):
-        answers.append({"id": document.example.id, **task.decode(document, inputs, segments)})
-        if explain:
-            parts = [task.locate(document, scored) | task.explain(answers[-1], scored) for scored in segments]
-            answers[-1]["segments"] = parts
-    return answers
+    return list(zip(collator.by_document, found, strict=True))
 
 
 def _read(engine: Engine, collator: Collator, chains: list[Chain]) -> list[Output]:

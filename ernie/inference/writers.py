@@ -58,7 +58,7 @@ def _write_table(answers: Iterable[Prediction], file: TextIO, delimiter: str) ->
     for number, answer in enumerate(answers):
         row = _flat(answer)
         for cells in (row.keys(), row.values())[number > 0 :]:  # the header comes once
-            values = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell for cell in cells]
+            values = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells]
             guarded += sum(map(_could_run, values))
             writer.writerow(f"'{value}" if _could_run(value) else value for value in values)
     if guarded:
@@ -76,7 +76,8 @@ def _flat(answer: Prediction) -> Prediction:
     """{"probabilities": {"pos": 0.9}} -> {"probabilities.pos": 0.9}"""
     row: Prediction = {}
     for key, value in answer.items():
-        row |= {f"{key}.{name}": part for name, part in value.items()} if isinstance(value, dict) else {key: value}
+        spread = isinstance(value, dict) and key != "evidence"  # whose labels differ from row to row
+        row |= {f"{key}.{name}": part for name, part in value.items()} if spread else {key: value}
     return row
 
 

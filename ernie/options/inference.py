@@ -25,7 +25,7 @@ class OutputOptions(Options):
     """Output"""
 
     output: str = flag("-", "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output.")
-    explain: bool = flag(False, "Add each segment's character range and score.")
+    explain: bool = flag(False, "Add each predicted label's passages, and each segment's character range and score.")
     top_k: int | None = flag(None, "Keep only the N likeliest labels, likeliest first.", least=1)
 
 

@@ -156,6 +156,12 @@ class Readout(ABC):
         """One segment's part in the answer. Its `score`, from 0 to 1, shades it in the report."""
         return {}
 
+    def evidence(
+        self, example: Example, answer: Prediction, ranges: Sequence[Prediction], scored: Sequence[Output]
+    ) -> Prediction:
+        """What an explained answer says of its labels' passages. `ranges` locate the segments."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Task(Readout):

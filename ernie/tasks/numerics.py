@@ -3,19 +3,25 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
+
+TINY = 1e-300  # stands for a probability of 0 under a logarithm
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits.astype(np.float64) - logits.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return special.log_softmax(logits.astype(np.float64), axis=-1)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    return np.exp(log_softmax(logits))
+    return special.softmax(logits.astype(np.float64), axis=-1)
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)
+    return special.expit(logits.astype(np.float64))
+
+
+def logarithm(chances: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(chances, TINY))
 
 
 def f_score(right: float, found: float, expected: float) -> float:

@@ -71,8 +71,29 @@ class Regression(WholeTextTask):
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"values": segment_targets(inputs, batch, np.float32)}
 
-    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
-        return {"value": float(segment_logits(scored).mean() * self.deviation + self.mean)}
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        return ((np.array(list(map(_value, examples)))[:, None] - self.mean) / self.deviation).astype(np.float32)
+
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.square(scores - targets).sum(1, dtype=np.float64) / 2
+
+    def scores(self, scored: Sequence[Output]) -> np.ndarray:
+        return segment_logits(scored).mean(0)
+
+    def prediction(self, scores: np.ndarray) -> Prediction:
+        return {"value": float(scores[0]) * self.deviation + self.mean}
+
+    def tally(self, example: Example, answer: Prediction) -> tuple[float, ...]:
+        gold, found = ((value - self.mean) / self.deviation for value in (_value(example), answer["value"]))
+        return 1, gold, found, gold * gold, found * found, gold * found
+
+    def main_score(self, total: np.ndarray) -> np.ndarray:
+        gold, found, gold_square, found_square, product = total[1:] / total[0]
+        spread = (gold_square - gold**2) * (found_square - found**2)
+        return np.where(spread > 1e-12, (product - gold * found) / np.sqrt(np.maximum(spread, 1e-12)), 0.0)
 
     def explain(self, answer: Prediction, scored: Output) -> Prediction:
         standard = scored.outputs["logits"]

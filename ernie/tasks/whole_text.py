@@ -1,17 +1,24 @@
 """What the tasks that give one answer for a whole text, or pair of texts, have in common."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
 from ernie.models.config import EncoderConfig
 from ernie.models.families import family_of
-from ernie.tasks.base import Document, Example, Output, Task
+from ernie.tasks.base import Document, Example, Output, Prediction, Task
+from ernie.tasks.evidence import Range, strongest
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
 
 
 class WholeTextTask(Task):
+    """Its answer follows from a row of K scores: a logit for each label, or one number in standard units.
+
+    So a bag of words or a blend can give its answers as well as an encoder's head.
+    """
+
     pairs: bool | None  # whether it was trained on pairs; None if another program trained it
 
     @property
@@ -20,6 +27,60 @@ class WholeTextTask(Task):
 
     def check(self, example: Example) -> None:
         check_pairing(example, self.pairs)
+
+    @property
+    def label_names(self) -> list[str]:
+        """What each of the K scores stands for; empty if it is no label."""
+        return []
+
+    @abstractmethod
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        """[N, K] float32, what `expected` should give."""
+
+    @abstractmethod
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        """[..., K] -> [..., K]: probabilities, or the number itself."""
+
+    @abstractmethod
+    def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[N], each document's. Its gradient is `expected(scores) - targets`."""
+
+    @abstractmethod
+    def scores(self, scored: Sequence[Output]) -> np.ndarray:
+        """[K], a document's, from its segments."""
+
+    @abstractmethod
+    def prediction(self, scores: np.ndarray) -> Prediction: ...
+
+    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
+        return self.prediction(self.scores(scored))
+
+    @abstractmethod
+    def tally(self, example: Example, answer: Prediction) -> tuple[float, ...]:
+        """A document's part in the main metric. Tallies add up, so any resample of the documents is cheap to score."""
+
+    @abstractmethod
+    def main_score(self, total: np.ndarray) -> np.ndarray:
+        """[tallies, ...] -> [...]"""
+
+    def predicted(self, answer: Prediction) -> list[str]:
+        """The labels that an answer gives."""
+        return []
+
+    def evidence(
+        self, example: Example, answer: Prediction, ranges: Sequence[Range], scored: Sequence[Output]
+    ) -> Prediction:
+        return self.evidence_from(example, answer, ranges, segment_logits(scored))
+
+    def evidence_from(
+        self, example: Example, answer: Prediction, ranges: Sequence[Range], scores: np.ndarray
+    ) -> Prediction:
+        """`scores` is [passages, K]."""
+        if not (names := self.label_names):
+            return {}
+        chances = self.expected(scores)
+        labels = self.predicted(answer)
+        return {"evidence": {name: strongest(example.text, ranges, chances[:, names.index(name)]) for name in labels}}
 
 
 def new_pooling(config: EncoderConfig) -> str:

@@ -117,6 +117,23 @@ def test_explain_covers_the_text(trained):
     assert " ".join(TEXTS[0][part["start"] : part["end"]] for part in answer["segments"]) == TEXTS[0]
 
 
+def test_evidence_is_the_labels_strongest_segments_without_overlap(trained):
+    [answer] = ernie.load(trained / "best", overlap=4).predict(TEXTS[:1], explain=True)
+    [(label, passages)] = answer["evidence"].items()
+    assert label == answer["label"] and len(passages) > 1
+    best = max(answer["segments"], key=lambda segment: segment["score"])
+    assert passages[0] == pytest.approx({name: best[name] for name in ("start", "end", "score")})
+    assert [one["score"] for one in passages] == sorted((one["score"] for one in passages), reverse=True)
+    covered = [place for one in passages for place in range(one["start"], one["end"])]
+    assert len(covered) == len(set(covered))
+
+
+def test_evidence_is_one_column_of_a_table(trained, reviews, tmp_path):
+    ernie.predict(model=trained / "best", input=reviews[1], output=tmp_path / "why.csv", explain=True)
+    with (tmp_path / "why.csv").open(encoding="utf-8-sig") as file:
+        assert all(list(json.loads(row["evidence"])) == [row["label"]] for row in csv.DictReader(file))
+
+
 def test_top_k_in_a_table(trained, reviews, tmp_path):
     ernie.predict(model=trained / "best", input=reviews[1], output=tmp_path / "top.csv", top_k=1)
     with (tmp_path / "top.csv").open(encoding="utf-8-sig") as file:

@@ -19,7 +19,7 @@ class Question(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})
 
     texts: list[Any] = Field(description="Texts, two-item lists for pairs, or the objects that the model's task takes.")
-    explain: bool = Field(False, description="Add each segment's character range and score.")
+    explain: bool = Field(False, description="Add each predicted label's passages, and each segment's score.")
     top_k: int | None = Field(None, ge=1, description="Keep only this many labels, likeliest first.")
 
 

@@ -17,7 +17,7 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
-from ernie.tasks.numerics import softmax
+from ernie.tasks.numerics import log_softmax, logarithm, softmax
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -102,12 +102,38 @@ class Classification(WholeTextTask):
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"labels": segment_targets(inputs, batch, np.int64)}
 
-    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
-        probabilities = combined(self.combine, scored)
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
+
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        return (np.array(list(map(self._index, examples)))[:, None] == np.arange(len(self.labels))).astype(np.float32)
+
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(scores)
+
+    def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return -(targets * log_softmax(scores)).sum(1)
+
+    def scores(self, scored: Sequence[Output]) -> np.ndarray:
+        return logarithm(combined(self.combine, scored))
+
+    def prediction(self, scores: np.ndarray) -> Prediction:
+        probabilities = softmax(scores)
         return {
             "label": self.labels[int(probabilities.argmax())],
             "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
         }
+
+    def predicted(self, answer: Prediction) -> list[str]:
+        return [answer["label"]]
+
+    def tally(self, example: Example, answer: Prediction) -> tuple[float, ...]:
+        return self.judge(example, answer).score, 1
+
+    def main_score(self, total: np.ndarray) -> np.ndarray:
+        right, documents = total
+        return right / documents
 
     def explain(self, answer: Prediction, scored: Output) -> Prediction:
         """The segment's own label, and its probability for the document's."""

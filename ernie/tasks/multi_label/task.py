@@ -13,7 +13,7 @@ from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
-from ernie.tasks.numerics import best_cut, f_score, sigmoid
+from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -99,8 +99,36 @@ class MultiLabel(WholeTextTask):
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"yes": segment_targets(inputs, batch, np.float32)}
 
-    def decode(self, document: Document, inputs: Sequence[Document], scored: Sequence[Output]) -> Prediction:
-        return self._answer(sigmoid(segment_logits(scored)).mean(0))
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
+
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        return np.array(list(map(self._flags, examples)), np.float32)
+
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        return sigmoid(scores)
+
+    def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return (np.logaddexp(0, scores) - targets * scores).sum(1, dtype=np.float64)
+
+    def scores(self, scored: Sequence[Output]) -> np.ndarray:
+        logits = segment_logits(scored)
+        return logarithm(sigmoid(logits).mean(0)) - logarithm(sigmoid(-logits).mean(0))
+
+    def prediction(self, scores: np.ndarray) -> Prediction:
+        return self._answer(sigmoid(scores))
+
+    def predicted(self, answer: Prediction) -> list[str]:
+        return answer["labels"]
+
+    def tally(self, example: Example, answer: Prediction) -> tuple[float, ...]:
+        expected, found = self._flags(example), self._chances([answer])[0] >= self.thresholds
+        return (expected & found).sum(), found.sum(), expected.sum()
+
+    def main_score(self, total: np.ndarray) -> np.ndarray:
+        right, found, expected = total
+        return 2 * right / np.maximum(found + expected, 1)
 
     def explain(self, answer: Prediction, scored: Output) -> Prediction:
         """The segment's own labels, and its highest probability."""
