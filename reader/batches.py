@@ -1,6 +1,6 @@
 """Documents -> chains of segment batches. Memory runs along a chain, and ends with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -55,9 +55,21 @@ class Batcher:
     memory: bool
     max_tokens: int  # positions in a batch; it bounds activation memory whatever a document's length
     score_first_reading: bool = False
+    chosen: Mapping[int, Mapping[int, float]] = field(default_factory=dict)  # by document and number, a weight
 
     def segments(self, document: int) -> list[Segment]:
-        """A document's segments in the order in which they are read."""
+        """A document's segments in the order in which they are read. If some are chosen, only what those need."""
+        segments = self._all_segments(document)
+        if not (weights := self.chosen.get(document)):
+            return segments
+        last = max(weights)
+        needed = segments[: last + 1] if self.memory else [segments[number] for number in sorted(weights)]
+        return [
+            one._replace(weight=weights.get(one.number, 0.0), continues=one.continues and one.number < last)
+            for one in needed
+        ]
+
+    def _all_segments(self, document: int) -> list[Segment]:
         windows = self.segmenter.windows(*map(len, self.corpus.texts(document)))
         twice = self.memory and self.segmenter.reading.repeat_input
         unscored = len(windows) if twice and not self.score_first_reading else 0

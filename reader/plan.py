@@ -40,15 +40,27 @@ def _shuffled(count: int, strata: np.ndarray | None, generator: np.random.Genera
     Each document falls anywhere in its own stretch of the order. `cyclic` is for runs that began with one offset for
     a whole class, under which classes of equal size always come round in the same sequence.
     """
-    order = generator.permutation(count)
     if strata is None:
-        return order
-    order = order[np.argsort(strata[order], kind="stable")]
+        return generator.permutation(count)
+    order, ranks = _by_class(strata, generator)
     sizes, own = np.bincount(strata), strata[order]
-    ranks = np.arange(count) - (np.cumsum(sizes) - sizes)[own]  # within the class
     offsets = generator.random(len(sizes))[own] if cyclic else generator.random(count)
     places = (ranks + offsets) / sizes[own]  # from 0 to 1
     return order[np.argsort(places, kind="stable")]
+
+
+def round_robin(strata: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """A random order in which the classes take turns, for as long as each has documents left."""
+    order, ranks = _by_class(strata, generator)
+    return order[np.argsort(ranks + generator.random(len(order)), kind="stable")]
+
+
+def _by_class(strata: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The documents class by class, shuffled within each, and each one's place in its class."""
+    order = generator.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    sizes = np.bincount(strata)
+    return order, np.arange(len(order)) - (np.cumsum(sizes) - sizes)[strata[order]]
 
 
 def balance(costs: np.ndarray | list[int], parts: int) -> list[list[int]]:

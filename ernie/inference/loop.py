@@ -54,14 +54,14 @@ def read_segments(
     """For each document, the task's inputs and the head's outputs for their segments, in order."""
     seeds = [(zlib.crc32(document.tokens[0].tobytes()),) for document in documents]  # so an answer never varies
     collator = Collator(spec, documents, seeds, False, engine.max_tokens, spec.reading.eval_all)
-    jobs = [partial(_read, engine, collator, chains) for chains in collator.shares(engine.workers)]
+    jobs = [partial(read_chains, engine, collator, chains) for chains in collator.shares(engine.workers)]
     found: list[list[Output]] = [[] for _ in documents]
     for scored in sorted(chain.from_iterable(engine.run_all(jobs)), key=lambda scored: scored.segment[:2]):
         found[collator.origins[scored.segment.document][0]].append(scored)
     return list(zip(collator.by_document, found, strict=True))
 
 
-def _read(engine: Engine, collator: Collator, chains: list[Chain]) -> list[Output]:
+def read_chains(engine: Engine, collator: Collator, chains: list[Chain]) -> list[Output]:
     scored, memory = [], None
     for batches in collator.ahead(chains):
         results = []

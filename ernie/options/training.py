@@ -33,8 +33,8 @@ class TaskOptions(Options):
     class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
     combine: str | None = flag(
         None,
-        f"How a classifier weighs its segments. {BY_MODEL}",
-        choices=("mean", "length", "attention"),
+        f"How segments make a document's labels. With max, one passage can decide a label. {BY_MODEL}",
+        choices=("mean", "length", "attention", "max"),
     )
     max_query_length: int | None = flag(None, "Truncate questions at N tokens. Default: read them whole.", least=1)
     max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
@@ -64,6 +64,11 @@ class LearningOptions(Options):
     weight_decay: float = setting(0.01, "AdamW's decay; biases and norms are exempt.", least=0)
     layer_decay_ratio: float | None = flag(
         None, f"Each layer's rate, relative to the one above. {BY_MODEL}", above=0, most=1
+    )
+    head_init: str | None = flag(
+        None,
+        f"Start a new head from a fit on the frozen encoder's vectors, or at random. {BY_MODEL}",
+        choices=("probe", "random"),
     )
     head_rate_ratio: float | None = flag(
         None,

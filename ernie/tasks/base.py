@@ -24,6 +24,7 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
+    from ernie.tasks.probes import Probe
 
 Prediction = dict[str, Any]  # plain JSON values
 
@@ -195,6 +196,16 @@ class Task(Readout):
         return self, answers
 
     # Training
+
+    @property
+    def probe(self) -> Probe | None:
+        """What fits a new head to frozen vectors, if one can be fitted so."""
+        return None
+
+    @property
+    def takes_maximum(self) -> bool:
+        """Whether a document's logits are the log-sum-exp of its segments'."""
+        return False
 
     @classmethod
     def stratum(cls, example: Example) -> str:

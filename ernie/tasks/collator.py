@@ -1,11 +1,12 @@
 """Documents -> a task's inputs -> batches of segments. Needs no Paddle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from ernie.tasks.base import Context, Document
 from ernie.tasks.spec import ModelSpec
-from reader.batches import Batcher, Chain, SegmentBatch
+from reader.batches import Batcher, Chain, Segment, SegmentBatch
 from reader.corpus import Corpus
 
 
@@ -19,7 +20,7 @@ class Collator:
         max_tokens: int,
         score_first_reading: bool,
     ) -> None:
-        self.task, segmenter = spec.task, spec.segmenter
+        self.task, self.seeds, segmenter = spec.task, seeds, spec.segmenter
         self.by_document = [
             self.task.inputs(document, Context(training, segmenter, seed))
             for document, seed in zip(documents, seeds, strict=True)
@@ -31,8 +32,18 @@ class Collator:
         self._batcher = Batcher(corpus, segmenter, spec.config.memory_len > 0, max_tokens, score_first_reading)
         self.vocabulary = self._batcher.vocabulary
 
-    def shares(self, workers: int) -> list[list[Chain]]:
-        return self._batcher.chains(range(len(self.inputs)), workers)
+    def scored_segments(self, index: int) -> list[Segment]:
+        """Those of one input that count towards its loss or its answer."""
+        return [segment for segment in self._batcher.segments(index) if segment.weight]
+
+    def narrowed(self, chosen: Mapping[int, Mapping[int, float]]) -> "Collator":
+        """The same, but of these inputs it scores only the segments with these numbers, at these weights."""
+        narrowed = copy(self)
+        narrowed._batcher = replace(self._batcher, chosen=chosen)
+        return narrowed
+
+    def shares(self, workers: int, inputs: Sequence[int] | None = None) -> list[list[Chain]]:
+        return self._batcher.chains(range(len(self.inputs)) if inputs is None else inputs, workers)
 
     def ahead(self, chains: list[Chain]) -> Iterator[list[SegmentBatch]]:
         for batches in self._batcher.ahead(chains):

@@ -14,6 +14,7 @@ from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.numerics import sigmoid
+from ernie.tasks.probes import Probe, ridge_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
@@ -67,6 +68,10 @@ class Regression(WholeTextTask):
 
     def target(self, document: Document) -> float:
         return (_value(document.example) - self.mean) / self.deviation
+
+    @property
+    def probe(self) -> Probe:
+        return ridge_probe
 
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"values": segment_targets(inputs, batch, np.float32)}

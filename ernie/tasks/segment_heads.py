@@ -5,7 +5,7 @@ from paddle import Tensor
 from paddle.nn import functional
 
 from ernie.models.config import EncoderConfig
-from ernie.models.nn.layers import ACTIVATIONS, Linear
+from ernie.models.nn.layers import ACTIVATIONS, Linear, parameter
 from ernie.models.nn.packing import Packed
 from ernie.tasks.head import Drop, Head, Tensors
 
@@ -27,28 +27,37 @@ class PoolingHead(Head):
 class ClassifierHead(PoolingHead):
     """One label out of several."""
 
-    def __init__(self, config: EncoderConfig, outputs: int, pooling: str) -> None:
+    def __init__(self, config: EncoderConfig, outputs: int, pooling: str, bias: float = 0.0) -> None:
         super().__init__(config, pooling)
         self.cls_only = pooling == "pooler"
         self.classifier = Linear(config.hidden_size, outputs)
+        self.classifier.bias = parameter(self.classifier, outputs, value=bias)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
         return {"logits": self.classifier(dropout(self.feature(hidden, packed))).astype("float32")}  # [B, outputs]
 
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
-        return label_loss(outputs["logits"], targets["labels"])
+        return label_loss(_logits(outputs, targets), targets["labels"])
 
 
 class YesNoHead(ClassifierHead):
     """Each output is a question of its own."""
 
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(outputs["logits"], targets["yes"], reduction="none").mean(1)
+        logits = _logits(outputs, targets)
+        return functional.binary_cross_entropy_with_logits(logits, targets["yes"], reduction="none").mean(1)
 
 
 class RegressionHead(ClassifierHead):
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         return (outputs["logits"][:, 0] - targets["values"]).square()
+
+
+def _logits(outputs: Tensors, targets: Tensors) -> Tensor:
+    """[B, outputs]: each segment's own, or its document's where `others` has the log-sum-exp of the other segments."""
+    if "others" not in targets:
+        return outputs["logits"]
+    return paddle.logsumexp(paddle.stack([outputs["logits"], targets["others"]]), axis=0)
 
 
 def label_loss(logits: Tensor, labels: Tensor) -> Tensor:

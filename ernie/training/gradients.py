@@ -13,12 +13,14 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ernie.inference.paddle_engine import PaddleEngine
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
 from ernie.runtime.threads import side_by_side, worker_count
 from ernie.tasks.collator import Collator
 from ernie.tasks.head import Tensors
+from ernie.training.focus import Focus, focus_on
 from ernie.training.precision import Precision
 from reader.batches import Chain, Segment, SegmentBatch
 
@@ -29,6 +31,7 @@ class _Step:
     cache: StepCache
     vocabulary: np.ndarray  # the ids that `cache.words` holds
     loss_factor: float
+    focus: Focus | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class MicroBatch:
     targets: Tensors | None
     weights: Tensor | None
     loss_factor: float
+    shares: Tensor | None = None  # of the loss that is reported, where they are not the `weights`
 
 
 @dataclass
@@ -64,13 +68,18 @@ class Gradients:
         """
         if not collator.inputs:
             return 0.0
-        model = self._replicas[0]
+        model, focus = self._replicas[0], None
+        if collator.task.takes_maximum:
+            engine = PaddleEngine(model)
+            with self._precision.autocast():
+                focus = focus_on(collator, engine)
+            collator = focus.collator
         vocabulary = collator.vocabulary()
         # The cache stays in float32, as it gathers the gradient of every batch. Its dropout is the same on all ranks.
         paddle.seed(_one_number(seed[:2]))
         cache = model.encoder.step_cache(paddle.to_tensor(vocabulary), (*seed[:2], 0))
         paddle.seed(_one_number(seed))
-        step = _Step(collator, cache, vocabulary, loss_factor)
+        step = _Step(collator, cache, vocabulary, loss_factor, focus)
         shares = collator.shares(len(self._replicas))
         results = side_by_side([
             partial(self._read, self._replicas[worker], chains, step, (*seed[:2], 1 + seed[2], worker))
@@ -109,8 +118,12 @@ class Gradients:
         inputs = step.collator.inputs
         targets = step.collator.task.batch_targets(inputs, batch)
         weights = batch.weights * np.array([inputs[index].weight for index in batch.documents], np.float32)
+        shares = None
+        if step.focus:  # each segment has its document's whole loss, and only its own part of the gradient
+            targets["others"] = step.focus.others_of(batch.segments)
+            shares = paddle.to_tensor(weights / step.focus.total_weights[batch.documents])
         tensors = {name: paddle.to_tensor(array) for name, array in targets.items()}
-        return MicroBatch(batch.segments, packed, tensors, paddle.to_tensor(weights), step.loss_factor)
+        return MicroBatch(batch.segments, packed, tensors, paddle.to_tensor(weights), step.loss_factor, shares)
 
     def _learn(
         self, model: Model, batch: MicroBatch, memory: Memory | None, share: _Share, seed: tuple[int, ...]
@@ -120,9 +133,10 @@ class Gradients:
             outputs, memory = model(batch.packed, memory, share.cache, seed)
         if batch.targets is None:
             return memory
-        loss = (model.head.loss(outputs, batch.targets) * batch.weights).sum()
+        losses = model.head.loss(outputs, batch.targets)
+        loss = (losses * batch.weights).sum()
         self._precision.scale(loss * batch.loss_factor).backward()
-        share.loss = share.loss + loss.detach()
+        share.loss = share.loss + (loss if batch.shares is None else (losses * batch.shares).sum()).detach()
         if names := model.head.document_outputs:
             kept = {name: value if name in names else value.detach() for name, value in outputs.items()}
             share.kept.append((batch.segments, kept, batch.targets))

@@ -16,6 +16,7 @@ from ernie.tasks.collator import Collator
 from ernie.training.checkpoints import OPTIMIZER_FILE, RunState
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation, evaluate, in_words
+from ernie.training.first_fit import FirstFit
 from ernie.training.gradients import Gradients
 from ernie.training.hyperparameters import Hyperparameters
 from ernie.training.optimizer import Optimizer, rate_ratios
@@ -120,6 +121,8 @@ class Trainer:
 
     def fit(self) -> None:
         run, state, options = self.run, self.state, self.run.options
+        if state.step == 0 and run.hyperparameters.head_init == "probe":
+            self._fit_head()
         progress = Progress(run.event_log, state.step, self.total, options.skip_steps, run.world.leads)
         with StopRequest() as request, closing(progress):
             while not self._finished():
@@ -138,6 +141,17 @@ class Trainer:
         run.save_model(run.folder.last)
         if state.best_step is None:
             run.save_model(run.folder.best)
+
+    def _fit_head(self) -> None:
+        run, options, began = self.run, self.run.options, time.monotonic()
+        first_fit = FirstFit(run.model, self.train, run.world, options.random_seed, options.max_batch_tokens)
+        chunks = first_fit.sample(run.hyperparameters.epoch * self.total / len(self.plan), options.fast_dev_run)
+        planned = sum(map(len, chunks))
+        log.info("Fitting the new head to the frozen encoder's vectors of %s documents.", f"{planned:,}")
+        if (documents := first_fit.fit(chunks, self.clock.limit)) < planned:
+            log.info("--max_seconds left time for %s of them.", f"{documents:,}")
+        self.state.probe_seconds = run.world.mean(time.monotonic() - began)
+        run.event_log.note("probe", 0, documents=documents, seconds=round(self.state.probe_seconds, 4))
 
     def _step(self, progress: Progress) -> None:
         world, state, began = self.run.world, self.state, time.monotonic()

@@ -15,7 +15,7 @@ from ernie.options import IdleOptions, TaskOptions, TrainOptions
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.tasks.spec import ModelSpec, check_length, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.training.datasets import Dataset, warn_of_overlap
-from ernie.training.hyperparameters import DEFAULTS_VERSION, Hyperparameters, hyperparameters_for
+from ernie.training.hyperparameters import NEW_RUN, Began, Hyperparameters, head_init_for, hyperparameters_for
 from ernie.training.splitting import SPLIT_RULE, example_sources
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -63,7 +63,7 @@ def settle(options: TrainOptions) -> TrainOptions:
     return options
 
 
-def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, defaults_version: int = DEFAULTS_VERSION) -> Prepared:
+def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = NEW_RUN) -> Prepared:
     source, weights = _starting_weights(options)
     check_length(options.max_seq_len, weights.config)
     trained = trained_task(weights)
@@ -80,6 +80,7 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, defaults_versio
         for stage, read in sources.items()
     }
     task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
+    head_is_new = "head.classifier.weight" not in tensors
     spec = _with_dropout(resolve(weights, tokenizer, task, options), weights, options)
     if "train" in datasets:
         names = ("text_column", "text_b_column", "label_column", "id_column")
@@ -92,9 +93,9 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, defaults_versio
     for dataset in datasets.values():
         dataset.describe(spec)
     warn_of_overlap(datasets)
-    hyperparameters = hyperparameters_for(
-        weights, options, spec.reading.max_seq_len, len(datasets.get("train", ())), defaults_version
-    )
+    head_init = head_init_for(weights, options, task, head_is_new, began)
+    length, documents = spec.reading.max_seq_len, len(datasets.get("train", ()))
+    hyperparameters = hyperparameters_for(weights, options, length, documents, task, head_init, began.version)
     return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule)
 
 

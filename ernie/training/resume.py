@@ -12,7 +12,7 @@ import numpy as np
 
 from ernie.options import TrainOptions
 from ernie.training.checkpoints import Damaged, RunState, is_checkpoint, read_state
-from ernie.training.hyperparameters import DEFAULTS_VERSION, learning_settings
+from ernie.training.hyperparameters import NEW_RUN, Began, learning_settings
 from ernie.training.preparation import Prepared
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.splitting import SPLIT_RULE
@@ -53,10 +53,12 @@ def split_rule_for(folder: RunFolder, options: TrainOptions) -> int:
     return earlier.get(RULE_OF_SPLIT, 1) if earlier else SPLIT_RULE
 
 
-def defaults_version_for(folder: RunFolder, options: TrainOptions) -> int:
-    """That of the run to be continued. A run that names none has the first."""
-    earlier = _earlier_identity(folder, options)
-    return earlier.get(VERSION_OF_DEFAULTS, 1) if earlier else DEFAULTS_VERSION
+def how_it_began(folder: RunFolder, options: TrainOptions) -> Began:
+    """A run that names no version of the defaults has the first."""
+    if not (earlier := _earlier_identity(folder, options)):
+        return NEW_RUN
+    resumes = options.init_checkpoint and is_checkpoint(Path(options.init_checkpoint))
+    return Began(earlier.get(VERSION_OF_DEFAULTS, 1), earlier.get("--head_init", "random") if resumes else None)
 
 
 def _earlier_identity(folder: RunFolder, options: TrainOptions) -> dict[str, Any]:

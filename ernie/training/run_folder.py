@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
 # What a run that was stored before these settings existed did.
 EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(("--freeze_layers", "--lora_rank", "text_prefix"))
+EARLIER_SETTINGS |= {"--head_init": "random", "the task's combine": "mean"}
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
 

@@ -15,12 +15,13 @@ from ernie.training.checkpoints import RunState
 from ernie.training.dashboards import check_dashboard, dashboard
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation, in_words
+from ernie.training.hyperparameters import Began
 from ernie.training.loop import Run, Trainer, global_batch
 from ernie.training.precision import Precision, half_precision
 from ernie.training.preparation import Prepared, prepare
 from ernie.training.progress import EventLog
 from ernie.training.reporting import report_on
-from ernie.training.resume import defaults_version_for, find_start, identity_of, split_rule_for
+from ernie.training.resume import find_start, how_it_began, identity_of, split_rule_for
 from ernie.training.run_folder import RunFolder, differences
 from ernie.training.world import World, join_world
 from reader.storage import check_writable
@@ -44,8 +45,8 @@ def train(options: TrainOptions, device: str) -> Metrics:
     world.from_leader(lambda: check_dashboard(options.dashboard))
     precision = Precision(half_precision(options, device), options)
     folder = RunFolder(options.checkpoints)
-    rules = world.from_leader(lambda: [split_rule_for(folder, options), defaults_version_for(folder, options)])
-    prepared = prepare(options, *rules)
+    began = Began(*world.from_leader(lambda: how_it_began(folder, options)))
+    prepared = prepare(options, world.from_leader(lambda: split_rule_for(folder, options)), began)
     world.from_leader(folder.claim)
     try:
         with folder.writing(folder.path):

@@ -31,11 +31,14 @@ class World:
         return self.rank == 0
 
     def sum(self, values: Sequence[float]) -> list[float]:
+        return self.sum_arrays(np.array(values, np.float64)).tolist()
+
+    def sum_arrays(self, array: np.ndarray) -> np.ndarray:
         if self.size == 1:
-            return list(values)
-        total = paddle.to_tensor(np.array(values, np.float64))
+            return array
+        total = paddle.to_tensor(array)
         self._collective([total], lambda: distributed.all_reduce(total))
-        return total.numpy().tolist()
+        return total.numpy()
 
     def mean(self, value: float) -> float:
         return self.sum([value])[0] / self.size

@@ -49,11 +49,17 @@ class Model(nn.Layer):
         self, packed: Packed, memory: list[Tensor] | None, cache: StepCache, seed: Seed = None
     ) -> tuple[dict[str, Tensor], Memory | None]:
         """The head's outputs for each segment, and the memory for the next batch: None where the documents end."""
-        if memory is not None and packed.memory_rows is not None:
-            memory = [paddle.gather(layer, packed.memory_rows) for layer in memory]
-        hidden, next_memory = self.encoder.encode(packed, memory, cache, seed)
+        hidden, next_memory = self.encode(packed, memory, cache, seed)
         dropout = partial(Dropout(seed, self.spec.config.num_hidden_layers + 1), probability=self.head_dropout)
         return self.head(hidden, packed, dropout), next_memory
+
+    def encode(
+        self, packed: Packed, memory: list[Tensor] | None, cache: StepCache, seed: Seed = None
+    ) -> tuple[Tensor, Memory | None]:
+        """As `forward`, but the hidden states [T, H] that the head would be given."""
+        if memory is not None and packed.memory_rows is not None:
+            memory = [paddle.gather(layer, packed.memory_rows) for layer in memory]
+        return self.encoder.encode(packed, memory, cache, seed)
 
     def tensors(self) -> dict[str, np.ndarray]:
         return {name: value.numpy() for name, value in stored_parameters(self).items()}

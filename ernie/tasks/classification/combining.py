@@ -15,6 +15,8 @@ PLACES = 3  # a segment's attention is a score of its own, plus one if it comes 
 def combined(method: str, scored: Sequence[Output]) -> np.ndarray:
     """[labels]"""
     logits, segments = segment_logits(scored), [one.segment for one in scored]
+    if method == "max":
+        return softmax(np.logaddexp.reduce(logits))
     if method == "attention":
         attention = np.array([one.outputs["attention"] for one in scored], np.float64)
         return softmax(softmax((attention * places(segments)).sum(1)) @ logits)

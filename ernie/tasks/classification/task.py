@@ -18,6 +18,7 @@ from ernie.tasks.base import Context, Document, Example, Output, Prediction, Res
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
 from ernie.tasks.numerics import log_softmax, logarithm, softmax
+from ernie.tasks.probes import Probe, softmax_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -98,6 +99,14 @@ class Classification(WholeTextTask):
             return [document]
         label = self._index(document.example)
         return [document._replace(target=label, weight=self.class_weights[label] if self.class_weights else 1.0)]
+
+    @property
+    def probe(self) -> Probe:
+        return softmax_probe
+
+    @property
+    def takes_maximum(self) -> bool:
+        return self.combine == "max"
 
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"labels": segment_targets(inputs, batch, np.int64)}

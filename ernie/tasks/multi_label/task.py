@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
 from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
+from ernie.tasks.probes import Probe, yes_no_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -23,6 +25,9 @@ from tokenization.errors import InputError
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
 
+log = logging.getLogger(__name__)
+
+MAX_BIAS = -4.0  # of a new head under `max`: a long document's many segments must not add up to a yes
 MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshold, as its own would fit noise
 
 
@@ -31,13 +36,14 @@ class MultiLabel(WholeTextTask):
     name = "multi_label"
     main_metric = "micro_f1"
     score_name = "F1 per document"
-    flags = ("label_map_config",)
+    flags = ("label_map_config", "combine")
     tuned_fields = ("thresholds",)
 
     labels: list[str]
     pooling: str
     pairs: bool
     thresholds: list[float]
+    combine: str = "mean"  # how the segments' scores become one
 
     @classmethod
     def for_training(
@@ -47,15 +53,31 @@ class MultiLabel(WholeTextTask):
         if all(example.label == ["0", "1"] for example in examples):  # as [1, 0] and [0, 1] both read
             raise one_hot_error(examples[0].place)
         fixed = read_label_map(options.label_map_config) if options.label_map_config else None
+        if options.combine == "attention":
+            raise InputError("--combine attention: multi_label learns none. Use mean, length or max.")
         if isinstance(trained, cls) and (fixed == trained.labels if fixed else names <= set(trained.labels)):
-            return replace(trained, pairs=pairs), True
-        labels = fixed or infer_labels(names)
-        return cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
+            task, head_fits = replace(trained, pairs=pairs), True
+        else:
+            labels = fixed or infer_labels(names)
+            task, head_fits = cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
+        if options.combine not in (None, task.combine):
+            task = replace(task, combine=str(options.combine), thresholds=[0.5] * len(task.labels))
+        if task.takes_maximum and not (options.dev_set or options.dev_fraction):
+            log.warning(
+                "--combine max: there is no dev set to choose the labels' thresholds on, so they stay as they are (0.5 "
+                "for a new head), and rare labels may never be given. Hold some documents out with --dev_fraction 0.1."
+            )
+        return task, head_fits
 
     def checked_against(self, options: TrainOptions) -> MultiLabel:
         if options.label_map_config and read_label_map(options.label_map_config) != self.labels:
             raise InputError(
                 f"--label_map_config disagrees with the model's labels ({', '.join(self.labels[:10])}). Leave it out."
+            )
+        if options.combine not in (None, self.combine):
+            raise InputError(
+                f"--combine {options.combine}: the model's thresholds were chosen for {self.combine}. Train with the "
+                "flag, or leave it out."
             )
         return self
 
@@ -72,7 +94,7 @@ class MultiLabel(WholeTextTask):
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.segment_heads import YesNoHead
 
-        return YesNoHead(config, len(self.labels), self.pooling)
+        return YesNoHead(config, len(self.labels), self.pooling, MAX_BIAS if self.takes_maximum else 0.0)
 
     @classmethod
     def read(
@@ -96,6 +118,14 @@ class MultiLabel(WholeTextTask):
     def target(self, document: Document) -> np.ndarray:
         return self._flags(document.example)
 
+    @property
+    def probe(self) -> Probe:
+        return yes_no_probe
+
+    @property
+    def takes_maximum(self) -> bool:
+        return self.combine == "max"
+
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"yes": segment_targets(inputs, batch, np.float32)}
 
@@ -114,7 +144,11 @@ class MultiLabel(WholeTextTask):
 
     def scores(self, scored: Sequence[Output]) -> np.ndarray:
         logits = segment_logits(scored)
-        return logarithm(sigmoid(logits).mean(0)) - logarithm(sigmoid(-logits).mean(0))
+        if self.takes_maximum:
+            return np.logaddexp.reduce(logits)
+        widths = [one.segment.width for one in scored] if self.combine == "length" else None
+        yes, no = (np.average(sigmoid(side), axis=0, weights=widths) for side in (logits, -logits))
+        return logarithm(yes) - logarithm(no)
 
     def prediction(self, scores: np.ndarray) -> Prediction:
         return self._answer(sigmoid(scores))
