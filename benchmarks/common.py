@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+RUNNERS = CHECKOUT / "benchmarks" / "runners"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -25,12 +26,17 @@ def hardware() -> str:
     return f"{available_cores()} cores of {name[1] if name else platform.processor()}"
 
 
-def run_for_json(command: list[Any], **variables: str) -> Any:
-    """The JSON on the last line that a command prints. Its other output shows only if it fails."""
+def run(command: list[Any], **variables: str) -> str:
+    """What a command prints. Its standard error shows only if it fails."""
     result = subprocess.run(list(map(str, command)), env=os.environ | variables, capture_output=True, text=True)
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-4000:]}")
-    return json.loads(result.stdout.splitlines()[-1])
+    return result.stdout
+
+
+def run_for_json(command: list[Any], **variables: str) -> Any:
+    """The JSON on the last line that a command prints."""
+    return json.loads(run(command, **variables).splitlines()[-1])
 
 
 def run_ours(command: list[Any]) -> Any:

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
-from benchmarks.common import CHECKOUT, MINILM, hardware, run_for_json, run_ours, say, train, write_texts
+from benchmarks.common import CHECKOUT, MINILM, RUNNERS, hardware, run_for_json, run_ours, say, train, write_texts
 from benchmarks.peers import peer_python
 from ernie.models.config import EncoderConfig
 from ernie.models.loading import read_description
@@ -28,7 +28,6 @@ from reader.segments import SegmentConfig, Segmenter
 from reader.storage import cache_root
 from tokenization import InputError
 
-RUNNERS = CHECKOUT / "benchmarks" / "runners"
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 STAGES = ("train", "predict")
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -87,8 +88,20 @@ def test_an_encoder_is_an_ordinary_layer(name):
     assert all((value.grad is None) == value.stop_gradient for value in parameters.values())
 
 
+def served(predictor):
+    """Its answers to TEXTS through the server's application, in this process."""
+    pytest.importorskip("fastapi")
+    from fastapi.testclient import TestClient
+
+    from ernie.inference.serving.app import build_app
+    from ernie.inference.serving.options import ServerOptions
+
+    with ThreadPoolExecutor(1) as thread, TestClient(build_app(predictor, thread, ServerOptions())) as client:
+        return client.post("/predict", json={"texts": TEXTS}).raise_for_status().json()["predictions"]
+
+
 @pytest.mark.parametrize("name", SOURCES)
-def test_it_trains_freezes_resumes_and_exports(name, reviews, tmp_path):
+def test_it_trains_freezes_resumes_serves_and_exports(name, reviews, tmp_path):
     layers = load_weights(SOURCES[name]).config.num_hidden_layers // 2
     flags = {"model": SOURCES[name], "vocab_path": VOCABULARY, "train_set": reviews[0], "dev_set": reviews[1]}
     flags |= {"max_seq_len": 16, "epoch": 6, "batch_size": 8, "learning_rate": 1e-2, "validation_steps": 9}
@@ -105,11 +118,13 @@ def test_it_trains_freezes_resumes_and_exports(name, reviews, tmp_path):
         ranks.train(flags | {"checkpoints": tmp_path / "broken", "faults": {"stop_after": stop_after}})
     assert_same_weights(tensors(tmp_path / "broken/last"), after)
 
-    expected = probabilities(ernie.load(tmp_path / "run").predict(TEXTS))
+    predictor = ernie.load(tmp_path / "run")
+    expected = probabilities(predictor.predict(TEXTS))
+    np.testing.assert_allclose(probabilities(served(predictor)), expected, atol=1e-6)
     pytest.importorskip("paddle2onnx")
     for runtime in ("onnx", "paddle") if name in NEW else ():  # the contract of the tasks exports the others
         ernie.export(model=tmp_path / "run", format=runtime, output=tmp_path / runtime)
-        np.testing.assert_allclose(probabilities(ernie.load(tmp_path / runtime).predict(TEXTS)), expected, atol=1e-4)
+        np.testing.assert_allclose(probabilities(served(ernie.load(tmp_path / runtime))), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", SOURCES)

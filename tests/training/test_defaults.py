@@ -7,7 +7,6 @@ from helpers import FIXTURES, tiny_flags, write_reviews
 from toys import toy_flags
 
 import ernie
-from benchmarks.quality_grid import CHOSEN
 from ernie.options import TrainOptions
 from ernie.training.hyperparameters import MEASURED, ORIGINAL
 from ernie.training.preparation import prepare
@@ -55,7 +54,8 @@ def test_the_defaults_are_what_the_benchmark_chose(tmp_path):
     path = write_reviews(tmp_path / "train.tsv", 1400, 0)
     prepared = prepare(TrainOptions.parse(tiny_flags("ernie", (path, None), tmp_path, FULL_LENGTH, **SILENT)))
     used = asdict(prepared.hyperparameters) | asdict(prepared.spec.reading) | prepared.spec.task.settings()
-    assert {name: used[name] for name in CHOSEN} == CHOSEN
+    measured = {"max_seq_len": 128, "batch_size": 8, "learning_rate": 2e-4, "epoch": 1, "layer_decay_ratio": 1}
+    assert {name: used[name] for name in measured} == measured and used["combine"] == "attention"
 
 
 def test_a_wider_encoder_gets_a_lower_rate(reviews, tmp_path):
