@@ -4,12 +4,13 @@ import tokenization  # noqa: F401 (first, so that its aliases see every module l
 
 # isort: split
 from ernie import models
-from ernie.api import check, embed, evaluate, export, load, load_tokenizer, predict, serve, train
+from ernie.api import auto, check, embed, evaluate, export, load, load_tokenizer, predict, serve, train
 from tokenization.errors import InputError
 
 __version__ = "0.2.0"
 __all__ = [
     "InputError",
+    "auto",
     "check",
     "embed",
     "evaluate",

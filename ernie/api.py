@@ -1,17 +1,16 @@
 """What the commands do, as functions. Each takes the command's flags as keyword arguments."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.report import check_files
+from ernie.automl.options import AutoOptions
+from ernie.inference.blend_folder import load_model
 from ernie.inference.embedding import check_vectors_output, load_embedder, write_vectors
 from ernie.inference.export.exporter import export_model
-from ernie.inference.predictor import Predictor, load_predictor
+from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.options import ServeOptions
 from ernie.inference.serving.server import serve_model
 from ernie.inference.writers import check_output, write_answers
@@ -26,7 +25,7 @@ from ernie.options import (
     TrainOptions,
 )
 from ernie.runtime import choose_device
-from ernie.runtime.logs import show_progress
+from ernie.runtime.logs import progress_bar, show_progress
 from ernie.tasks import Example
 from ernie.tasks.spec import overrides_in
 from ernie.training.preparation import settle
@@ -51,16 +50,25 @@ def train(**flags: Any) -> dict[str, dict[str, Any]]:
     return session.train(options, device)
 
 
-def load(model: str | Path, **flags: Any) -> Predictor:
+def auto(**flags: Any) -> dict[str, Any]:
+    """The best model that `time_limit` seconds allow. Returns what metrics.json holds."""
+    show_progress()
+    options = AutoOptions.parse(flags)
+    from ernie.automl.run import run_auto  # SciPy's solvers are slow to import
+
+    return run_auto(options)
+
+
+def load(model: str | Path, **flags: Any) -> BasePredictor:
     """A trained model, ready for `.predict(texts)`."""
-    return load_predictor(LoadOptions.parse({"model": model, **flags}))
+    return load_model(LoadOptions.parse({"model": model, **flags}))
 
 
 def evaluate(**flags: Any) -> dict[str, Any]:
     """The metrics of a `model` on a labelled `input` file."""
     options = EvalOptions.parse(flags)
     predictor, examples = _open(options, labelled=True)
-    task, known = predictor.spec.task, list(examples)
+    task, known = predictor.task, list(examples)
     for example in known:  # a wrong label shows before any time is spent
         task.check(example)
     answers = list(_counted(predictor.stream(known, options.batch_size), len(known)))
@@ -116,10 +124,13 @@ def _input_of(options: EvalOptions) -> str:
     return options.input
 
 
-def _open(options: EvalOptions, labelled: bool) -> tuple[Predictor, Iterator[Example]]:
-    path, predictor = _input_of(options), load_predictor(options)
+def _open(options: EvalOptions, labelled: bool) -> tuple[BasePredictor, Iterator[Example]]:
+    path, predictor = _input_of(options), load_model(options)
     return predictor, predictor.read(path, options.read_options, labelled, options.max_eval_examples)
 
 
 def _counted(answers: Iterator[Item], total: int | None = None) -> Iterator[Item]:
-    yield from tqdm(answers, total=total, unit=" documents", delay=2, leave=False, disable=not sys.stderr.isatty())
+    with progress_bar("Answered", total, "documents") as advance:
+        for answer in answers:
+            advance(1)
+            yield answer

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,10 @@ _MOST_KEPT = 100_000  # distinct labels; more are refused later
 _BITS = {"0", "1", "true", "false"}
 
 
+class SeveralLabels(InputError):
+    """Data for multi_label was read as classes."""
+
+
 def read_classes(path: str | Path, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Record]:
     """Records with one label each. Data with several is refused, at the latest after its last row."""
     cells, lines = _Cells(options.separator), dict[str, int]()
@@ -36,8 +40,13 @@ def read_classes(path: str | Path, options: ReadOptions, labelled: bool | None, 
         yield record
     if not options.separator and (joined := _joined(lines, cells.listed, _TELLING)):
         raise _several(place(path, lines[joined[0]]), _split(*joined))
-    if len(lines) > 20 and all(re.fullmatch(r"-?\d*\.?\d+", label) for label in lines) and "." in "".join(lines):
+    if look_like_numbers(lines):
         logger.warning("%s: its %d labels are all numbers. Is it for --task regression?", file_name(path), len(lines))
+
+
+def look_like_numbers(labels: Collection[str]) -> bool:
+    """Rather than like classes, whose names may be whole numbers."""
+    return len(labels) > 20 and all(re.fullmatch(r"-?\d*\.?\d+", one) for one in labels) and "." in "".join(labels)
 
 
 def read_label_lists(
@@ -86,7 +95,7 @@ def only_label(cell: object) -> str:
 
 
 def _several(where: str, names: list[str]) -> InputError:
-    return InputError(
+    return SeveralLabels(
         f"{where}: this row has several labels ({listing(names, most=5)}), and classification takes one. "
         f"Use --task multi_label. "
         f"If the cell is plain text that names one class, pass --label_separator {NO_SEPARATOR}."

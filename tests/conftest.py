@@ -58,6 +58,18 @@ def trained(architecture, reviews, tmp_path_factory):
     return folder / "run"
 
 
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A tiny model folder with no head for the tasks that label a document."""
+    from toys import toy_flags
+
+    import ernie
+
+    folder = tmp_path_factory.mktemp("encoder")
+    ernie.train(**toy_flags("pretraining", "ernie", folder, max_steps=1, memory_len=0, dev_set=None))
+    return folder / "pretraining/last"
+
+
 class _Handler(BaseHTTPRequestHandler):
     """Serves `server.files`, after committing each of `server.faults` once."""
 

@@ -82,6 +82,21 @@ def write_lines(path, rows):
     return path
 
 
+def topics(count, classes=3, seed=0, length=24, signal=0.3):
+    """Rows in which that share of the words, on average, are the class's own."""
+    generator = random.Random(seed)
+
+    def text(label):
+        own = (generator.random() < signal for _ in range(length))
+        return " ".join(words(generator, 1, *((5 + 4 * label, 9 + 4 * label) if one else (5, 128))) for one in own)
+
+    return [{"id": f"d{seed}-{n}", "text": text(n % classes), "label": f"c{n % classes}"} for n in range(count)]
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
 def toy_flags(task, architecture, folder, **changes):
     generator = random.Random(0)
     path = write_lines(folder / f"{task}.jsonl", [ROWS[task](generator, n) for n in range(16)])

@@ -10,6 +10,13 @@ from reader.tables import place
 from reader.tables.table import excerpt, file_name
 
 MOST_LABELS = 20
+METRICS = (
+    ("accuracy", "accuracy", "6.1%"),
+    ("micro_f1", "micro-F1", "6.1%"),
+    ("macro_f1", "macro-F1", "6.1%"),
+    ("pearson", "Pearson", "6.3f"),
+    ("rmse", "RMSE", ".4g"),
+)
 
 
 def format_report(report: dict[str, Any], flags: dict[str, Any]) -> str:
@@ -84,8 +91,12 @@ def _baseline_lines(baseline: dict[str, Any]) -> Iterator[str]:
     yield f"Baseline to beat ({baseline['method']})"
     for scores in baseline["scores"]:
         yield f"  {file_name(scores['path'])}, {_counted(scores['documents'], 'document')}"
-        for key, name in (("tfidf", "TF-IDF, logistic regression"), ("majority", "Majority class")):
-            yield f"    {name:<28} accuracy {scores[key]['accuracy']:>6.1%}  macro-F1 {scores[key]['macro_f1']:>6.1%}"
+        constant = "Majority class" if "accuracy" in scores["majority"] else "Constant answer"
+        for key, name in (("tfidf", "Tuned TF-IDF"), ("majority", constant)):
+            shown = (
+                f"{title} {scores[key][metric]:>{form}}" for metric, title, form in METRICS if metric in scores[key]
+            )
+            yield f"    {name:<18} {'  '.join(shown)}"
     yield from (f"  {note}" for note in baseline["notes"])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from ernie.analysis.lengths import chosen_tokenizer
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.survey import Survey
-from ernie.tasks.classification import Classification
+from ernie.tasks.whole_text import WholeTextTask
 from tokenization.errors import InputError
 
 
@@ -19,8 +19,8 @@ def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
         surveys.append(Survey(path, options, tokenizer, tuple(surveys)))
     files = [survey.summary() for survey in surveys]
     report = {"task": surveys[0].task.name, "tokens_estimated": tokenizer is None, "files": files}
-    if not options.baseline_tokens or surveys[0].task is not Classification:
+    if not options.baseline_tokens or not issubclass(surveys[0].task, WholeTextTask):
         return report | {"baseline": None}
-    from ernie.analysis.baseline import score_baseline  # scikit-learn is slow to import
+    from ernie.analysis.baseline import score_baseline  # SciPy's solvers are slow to import
 
     return report | {"baseline": score_baseline(surveys, options.baseline_tokens)}

@@ -11,6 +11,7 @@ import ernie
 from ernie import launch
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.printing import format_report
+from ernie.automl.options import AutoOptions
 from ernie.cli.flags import parse_flags
 from ernie.inference.serving.options import ServeOptions
 from ernie.options import EmbedOptions, EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
@@ -35,6 +36,7 @@ COMMANDS = {
         files="The training file, then any dev and test files.",
         show=format_report,
     ),
+    "auto": Command("Find the best model that a time limit allows.", AutoOptions, ernie.auto),
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),

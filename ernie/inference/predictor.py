@@ -1,6 +1,7 @@
 """A trained model, ready to answer: what `ernie.load` returns."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,12 +22,23 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 CHUNK_CHARACTERS = 1 << 17  # enough documents to fill batches; memory does not grow with the input
+CHUNK_SCORES = 1 << 18  # documents x labels
 
 
-@dataclass(frozen=True)
-class Predictor:
-    spec: ModelSpec[Any]
-    engine: Engine
+class BasePredictor(ABC):
+    """One encoder or a blend."""
+
+    @property
+    @abstractmethod
+    def task(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def columns(self) -> dict[str, str]:
+        """Those that training was told to use, by flag name."""
+
+    @abstractmethod
+    def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]: ...
 
     def predict(
         self, texts: Iterable[Any], batch_size: int | None = None, explain: bool = False, top_k: int | None = None
@@ -34,12 +46,12 @@ class Predictor:
         """One answer for each text, or pair of texts, in order. Its `id` is its position."""
         if isinstance(texts, str | Mapping) or hasattr(texts, "columns"):  # iterating would not give texts
             raise InputError(f"predict takes a list of texts, not a {type(texts).__name__}. Use predict([text]).")
-        examples = [self.spec.task.example_of(item, index) for index, item in enumerate(texts)]
+        examples = [self.task.example_of(item, index) for index, item in enumerate(texts)]
         return list(self.stream(examples, batch_size, explain, top_k))
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
-        return self.spec.task.read(path, replace(options, preferred=self.spec.columns), labelled, limit)
+        return self.task.read(path, replace(options, preferred=self.columns), labelled, limit)
 
     def stream(
         self,
@@ -48,17 +60,37 @@ class Predictor:
         explain: bool = False,
         top_k: int | None = None,
     ) -> Iterator[Prediction]:
-        spec, task = self.spec, self.spec.task
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k is {top_k}. It must be at least 1.")
-        unread = total = 0
-        for chunk in chunks(examples, CHUNK_CHARACTERS, batch_size):
-            for example in chunk:
-                task.check(example)
-            corpus = Corpus.tokenize(chunk, spec.tokenizer, offsets=explain or task.needs_offsets)
+        most = max(1, CHUNK_SCORES // max(1, len(getattr(self.task, "labels", ()))))
+        checked = map(self._checked, examples)
+        for found in self._answers(chunks(checked, CHUNK_CHARACTERS, min(batch_size or most, most)), explain):
+            yield _likeliest(found, top_k, self.task.name) if top_k else found
+
+    def _checked(self, example: Example) -> Example:
+        self.task.check(example)
+        return example
+
+
+@dataclass(frozen=True)
+class Predictor(BasePredictor):
+    spec: ModelSpec[Any]
+    engine: Engine
+
+    @property
+    def task(self) -> Any:
+        return self.spec.task
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return self.spec.columns
+
+    def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]:
+        spec, unread, total = self.spec, 0, 0
+        for chunk in chunks:
+            corpus = Corpus.tokenize(chunk, spec.tokenizer, offsets=explain or spec.task.needs_offsets)
             unread, total = unread + spec.segmenter.unread(corpus), total + len(corpus.tokens)
-            for found in answer(spec, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain):
-                yield _likeliest(found, top_k, task.name) if top_k else found
+            yield from answer(spec, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain)
         if unread:
             log.warning("%s", spec.segmenter.describe_unread(unread, total))
 

@@ -63,6 +63,12 @@ class FileOptions(Options):
     span_offsets: str | None = flag(None, "How spans are counted. Default: characters, checked.", choices=SPAN_OFFSETS)
 
     @property
+    def named_columns(self) -> dict[str, str]:
+        """A model keeps these, by flag name."""
+        names = ("text_column", "text_b_column", "label_column", "id_column")
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
+
+    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(FileOptions)})
 

@@ -1,12 +1,14 @@
 """Fills the template. Everything that came from a user's files is escaped."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ernie.linear.comparison import NAMES, verdict
 from ernie.report.charts import charts_of
 from ernie.report.history import History
 from ernie.report.split import Split
@@ -21,6 +23,8 @@ class Report:
     splits: list[Split]
     settings: dict[str, dict[str, Any]]  # by heading
     trial: bool = False  # --fast_dev_run
+    candidates: Sequence[dict[str, Any]] = ()  # of `ernie auto`
+    notes: Sequence[str] = ()
 
 
 def write_report(report: Report, path: Path) -> None:
@@ -33,7 +37,7 @@ def write_report(report: Report, path: Path) -> None:
     )
     environment.filters.update(number=_number, thousands="{:,}".format, setting=_setting, clip=_clip)
     charts = charts_of(report.history, report.main_metric)
-    page = environment.get_template("report.html").render(report=report, charts=charts)
+    page = environment.get_template("report.html").render(report=report, charts=charts, verdict=verdict, rivals=NAMES)
     with atomic_file(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")  # a file's name can hold lone surrogates
 

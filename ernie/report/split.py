@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ernie.linear.comparison import Comparison
 from ernie.report.classes import Confusions
 from ernie.report.excerpts import Excerpt, excerpt_of
 from ernie.report.intervals import Estimate, estimate
@@ -47,6 +48,7 @@ class Split:
     lengths: np.ndarray  # [documents], in tokens
     results: Sequence[Result]  # empty if the documents have no labels
     explain: Callable[[list[Example]], Iterable[Prediction]]  # answers again, with `segments`
+    comparison: Comparison | None = None
 
     @cached_property
     def scores(self) -> np.ndarray:

@@ -24,7 +24,6 @@ from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from ernie.tasks.head import Head
-    from ernie.tasks.probes import Probe
 
 Prediction = dict[str, Any]  # plain JSON values
 
@@ -196,11 +195,6 @@ class Task(Readout):
         return self, answers
 
     # Training
-
-    @property
-    def probe(self) -> Probe | None:
-        """What fits a new head to frozen vectors, if one can be fitted so."""
-        return None
 
     @property
     def takes_maximum(self) -> bool:

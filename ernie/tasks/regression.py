@@ -14,7 +14,6 @@ from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.numerics import sigmoid
-from ernie.tasks.probes import Probe, ridge_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
@@ -69,10 +68,6 @@ class Regression(WholeTextTask):
     def target(self, document: Document) -> float:
         return (_value(document.example) - self.mean) / self.deviation
 
-    @property
-    def probe(self) -> Probe:
-        return ridge_probe
-
     def batch_targets(self, inputs: Sequence[Document], batch: SegmentBatch) -> dict[str, np.ndarray]:
         return {"values": segment_targets(inputs, batch, np.float32)}
 
@@ -81,6 +76,9 @@ class Regression(WholeTextTask):
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         return scores
+
+    def scores_for(self, expected: np.ndarray) -> np.ndarray:
+        return expected
 
     def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return np.square(scores - targets).sum(1, dtype=np.float64) / 2
@@ -100,9 +98,8 @@ class Regression(WholeTextTask):
         spread = (gold_square - gold**2) * (found_square - found**2)
         return np.where(spread > 1e-12, (product - gold * found) / np.sqrt(np.maximum(spread, 1e-12)), 0.0)
 
-    def explain(self, answer: Prediction, scored: Output) -> Prediction:
-        standard = scored.outputs["logits"]
-        return {"value": float(standard[0]) * self.deviation + self.mean, "score": float(sigmoid(2 * standard)[0])}
+    def explain_scores(self, answer: Prediction, scores: np.ndarray) -> Prediction:
+        return self.prediction(scores) | {"score": float(sigmoid(2 * scores)[0])}
 
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         from scipy.stats import pearsonr, spearmanr

@@ -7,10 +7,13 @@ import numpy as np
 
 from ernie.models.config import EncoderConfig
 from ernie.models.families import family_of
+from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Task
 from ernie.tasks.evidence import Range, strongest
 from reader.batches import SegmentBatch
 from tokenization.errors import InputError
+
+_ANY_ENCODER = EncoderConfig("ernie", 1, 1, 1, 1, 1, 1)  # it decides only how a head pools
 
 
 class WholeTextTask(Task):
@@ -20,6 +23,13 @@ class WholeTextTask(Task):
     """
 
     pairs: bool | None  # whether it was trained on pairs; None if another program trained it
+
+    @classmethod
+    def posed_by(cls, examples: Sequence[Example], options: TrainOptions) -> "WholeTextTask":
+        """The task of this data, for models that need no encoder's head."""
+        task, _ = cls.for_training(examples, None, _ANY_ENCODER, options)
+        assert isinstance(task, WholeTextTask)
+        return task
 
     @property
     def labels_one_text(self) -> bool:
@@ -40,6 +50,14 @@ class WholeTextTask(Task):
     @abstractmethod
     def expected(self, scores: np.ndarray) -> np.ndarray:
         """[..., K] -> [..., K]: probabilities, or the number itself."""
+
+    @abstractmethod
+    def scores_for(self, expected: np.ndarray) -> np.ndarray:
+        """The inverse of `expected`."""
+
+    def with_threshold(self, expected: np.ndarray, targets: np.ndarray) -> "WholeTextTask":
+        """This task with one threshold for all labels, if it has any, chosen on calibrated held-out answers."""
+        return self
 
     @abstractmethod
     def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -66,6 +84,13 @@ class WholeTextTask(Task):
     def predicted(self, answer: Prediction) -> list[str]:
         """The labels that an answer gives."""
         return []
+
+    @abstractmethod
+    def explain_scores(self, answer: Prediction, scores: np.ndarray) -> Prediction:
+        """What a segment or passage with these scores [K] says by itself."""
+
+    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+        return self.explain_scores(answer, scored.outputs["logits"])
 
     def evidence(
         self, example: Example, answer: Prediction, ranges: Sequence[Range], scored: Sequence[Output]

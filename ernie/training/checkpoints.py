@@ -1,19 +1,23 @@
 """A step_N folder: a model folder, the optimizer's state, and state.json with a checksum for every file."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ernie.models.loading import FORMAT_VERSION, save_model_folder
 from ernie.models.lora import merge_adapters
-from ernie.models.nn.model import Model
 from ernie.weights import write_tensors
 from reader.storage import atomic_folder, sha256
 from tokenization.errors import InputError
+
+if TYPE_CHECKING:  # `ernie auto` can do without Paddle
+    from ernie.models.nn.model import Model
 
 STATE_FILE = "state.json"
 OPTIMIZER_FILE = "optimizer.safetensors"

@@ -27,6 +27,7 @@ class Dataset:
     examples: list[Example]
     corpus: Corpus
     text_hashes: np.ndarray  # [documents] uint64
+    read_again: Callable[[], Iterable[Example]] | None = None  # where `examples` lack texts
 
     @classmethod
     def load(
@@ -53,7 +54,7 @@ class Dataset:
                 raise InputError(f"The {name} set changed while it was being read. Run the command again.")
 
         corpus = cached_corpus(hashlib.sha256(hashes).digest(), with_texts, tokenizer, offsets)
-        return cls(name, examples, corpus, np.frombuffer(hashes, np.uint64))
+        return cls(name, examples, corpus, np.frombuffer(hashes, np.uint64), None if held else with_texts)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -64,6 +65,13 @@ class Dataset:
 
     def documents(self, indices: Iterable[int]) -> list[Document]:
         return documents_of(self.examples, self.corpus, indices)
+
+    def with_texts(self, indices: np.ndarray) -> list[Example]:
+        """Those examples, in the file's order."""
+        wanted = set(indices.tolist())
+        return [
+            one for index, one in enumerate(self.read_again() if self.read_again else self.examples) if index in wanted
+        ]
 
     def fingerprint(self) -> str:
         """Of texts and labels, so that a file may be moved or saved in another format."""

@@ -10,6 +10,7 @@ from ernie.inference.paddle_engine import PaddleEngine
 from ernie.models.nn.model import Model
 from ernie.tasks import Prediction
 from ernie.training.datasets import Dataset
+from ernie.training.progress import in_words as in_words
 from ernie.training.world import World
 from reader.plan import balance, epoch_steps
 
@@ -49,8 +50,3 @@ def evaluate(model: Model, dataset: Dataset, world: World, max_tokens: int | Non
         model.spec = replace(spec, task=task)
     metrics = task.metrics(dataset.examples, answers) if dataset.labelled else {}
     return Evaluation(answers, {"documents": len(dataset), **metrics})
-
-
-def in_words(metrics: dict[str, Any]) -> str:
-    scores = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items() if isinstance(value, float))
-    return f"{scores or 'no labels'} ({metrics['documents']:,} documents)"

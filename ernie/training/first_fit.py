@@ -18,12 +18,14 @@ from scipy.special import logsumexp
 
 from ernie.inference.loop import NotFinite, read_chains
 from ernie.inference.paddle_engine import PaddleEngine
+from ernie.linear.folds import Fit
+from ernie.linear.vector_heads import HeadLearner
 from ernie.models.nn.encoder import Memory
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
 from ernie.tasks import Example, Task
 from ernie.tasks.collator import Collator
-from ernie.tasks.probes import Layer, fit_standardized
+from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import Dataset
 from ernie.training.world import World
 from reader.plan import epoch_steps, round_robin
@@ -119,7 +121,7 @@ class FirstFit:
             chosen[index] = {segments[place].number: 1.0 for place in places}
         return collator.narrowed(chosen)
 
-    def _layer(self, documents: np.ndarray, vectors: np.ndarray) -> Layer:
+    def _layer(self, documents: np.ndarray, vectors: np.ndarray) -> Fit:
         task, collator, strata = self._model.spec.task, self._collator(documents), self._strata[documents]
         segments = np.array([len(collator.scored_segments(index)) for index in range(len(documents))])
         read = np.minimum(segments, MOST_SEGMENTS)
@@ -128,13 +130,14 @@ class FirstFit:
         # A document stands for all those of its class that were left out, so the bias follows the whole file.
         weights = np.bincount(self._strata)[strata] / np.bincount(strata)[strata]
         weights *= np.maximum([one.weight for one in collator.inputs], LEAST_WEIGHT)
+        assert isinstance(task, WholeTextTask)
         targets = task.targets([one.example for one in collator.inputs])
-        weight, bias = fit_standardized(task.probe, means, targets, weights)
+        weight, bias = HeadLearner(task, means, targets).probe(np.arange(len(means)), weights)
         if task.takes_maximum:  # the log-sum-exp of a document's logits lies above their mean, by about this much
             stands_for = (np.arange(MOST_SEGMENTS) < read[:, None]) * (segments / read)[:, None]
             excess = logsumexp((vectors - means[:, None]) @ weight, axis=1, b=stands_for[..., None])
             bias = bias - np.average(excess, axis=0, weights=weights)
-        return Layer(weight, bias)
+        return Fit(weight, bias)
 
 
 def rarest_labels(examples: Sequence[Example], task: Task) -> np.ndarray:

@@ -94,7 +94,7 @@ def head_init_for(weights: Weights, options: TrainOptions, task: Task, head_is_n
         if options.head_init not in (None, began.head_init):
             log.warning("--head_init has no effect: the checkpoint's head goes on learning.")
         return began.head_init
-    if not (head_is_new and task.probe):
+    if not (head_is_new and isinstance(task, WholeTextTask)):
         if options.head_init:
             log.warning("--head_init has no effect: it is for a new head of classification, multi_label or regression.")
         return "random"

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ernie.inference.loop import NotFinite
 from ernie.models.loading.folder import TENSOR_FILE
 from ernie.models.nn.model import Model
 from ernie.options import TrainOptions
@@ -142,6 +143,12 @@ class Trainer:
         if state.best_step is None:
             run.save_model(run.folder.best)
 
+    def take_steps(self) -> None:
+        """Only the steps, for a caller that scores and stores the model itself."""
+        with closing(Progress(self.run.event_log, 0, self.total, max(1, self.total // 10), True)) as progress:
+            while not self._at_last_step():
+                self._step(progress)
+
     def _fit_head(self) -> None:
         run, options, began = self.run, self.run.options, time.monotonic()
         first_fit = FirstFit(run.model, self.train, run.world, options.random_seed, options.max_batch_tokens)
@@ -199,7 +206,7 @@ class Trainer:
             return
         self._skipped += 1
         if not self.precision.dtype or self._skipped > MAX_SKIPPED_STEPS:
-            raise InputError(
+            raise NotFinite(
                 f"Step {step}: the loss or its gradient is not finite, so the run stops. Checkpoints are intact. "
                 "Train again with a lower --learning_rate."
             )

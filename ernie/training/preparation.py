@@ -68,7 +68,7 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     check_length(options.max_seq_len, weights.config)
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
-    _name_idle_flags(options, task_class)
+    name_idle_flags(options, task_class)
     trained_columns = {} if options.train_set else weights.settings.get("columns", {})
     read_options = replace(options.read_options, preferred=trained_columns)
     sources = example_sources(task_class, options, read_options, split_rule)
@@ -81,10 +81,9 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     }
     task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
     head_is_new = "head.classifier.weight" not in tensors
-    spec = _with_dropout(resolve(weights, tokenizer, task, options), weights, options)
+    spec = with_dropout(resolve(weights, tokenizer, task, options), weights, options)
     if "train" in datasets:
-        names = ("text_column", "text_b_column", "label_column", "id_column")
-        spec = replace(spec, columns={name: getattr(options, name) for name in names if getattr(options, name)})
+        spec = replace(spec, columns=options.named_columns)
     if options.train_all and not spec.reading.repeat_input:
         log.warning("--train_all has no effect without --repeat_input.")
     for dataset in datasets.values():
@@ -99,7 +98,7 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule)
 
 
-def _name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
+def name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
     names = [option.name for option in (*fields(IdleOptions), *fields(TaskOptions)) if option.name not in task.flags]
     if idle := [f"--{name}" for name in names if getattr(options, name) is not None]:
         log.info("These flags have no effect: %s.", ", ".join(idle))
@@ -161,7 +160,7 @@ def _task_and_tensors(
     return task, {name: tensor for name, tensor in weights.tensors.items() if name.startswith(keep)}
 
 
-def _with_dropout(spec: ModelSpec, weights: Weights, options: TrainOptions) -> ModelSpec:
+def with_dropout(spec: ModelSpec, weights: Weights, options: TrainOptions) -> ModelSpec:
     config = spec.config
     if not family_of(config).keeps_release_defaults and weights.layout != "ours":
         config = replace(config, attention_probs_dropout_prob=0.0)  # it costs as much as a feed-forward layer

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ernie.runtime import peak_memory_mb
+from ernie.runtime.logs import new_bar
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +55,7 @@ class Progress:
     def __init__(self, event_log: EventLog, done: int, total: int, every: int, shown: bool) -> None:
         self._event_log, self._total, self._every = event_log, total, every
         self._first, self._began = done, time.monotonic()
-        self._bar = tqdm(
-            total=total,
-            initial=done,
-            unit="step",
-            dynamic_ncols=True,
-            disable=not (shown and sys.stderr.isatty()),
-        )
+        self._bar = new_bar(shown, total=total, initial=done, unit="step", dynamic_ncols=True)
         self._reset()
 
     def expect(self, total: int) -> None:
@@ -100,3 +94,8 @@ class Progress:
     def _reset(self) -> None:
         self._loss = self._seconds = 0.0
         self._documents = self._tokens = 0
+
+
+def in_words(metrics: dict[str, Any]) -> str:
+    scores = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items() if isinstance(value, float))
+    return f"{scores or 'no labels'} ({metrics['documents']:,} documents)"

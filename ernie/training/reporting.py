@@ -9,6 +9,7 @@ from typing import Any
 
 from ernie.inference.paddle_engine import PaddleEngine
 from ernie.inference.predictor import Predictor
+from ernie.linear.comparison import Comparison
 from ernie.report import Report, Split, read_history, write_report
 from ernie.runtime.logs import silenced
 from ernie.tasks import Example, Prediction
@@ -20,9 +21,13 @@ from ernie.training.loop import Run, global_batch
 log = logging.getLogger(__name__)
 
 
-def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> None:
+def report_on(
+    run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation], comparisons: dict[str, Comparison]
+) -> None:
     """Write the report, and log its warnings. For rank 0 alone, with the model that was scored."""
-    splits = [_split(run, datasets[stage], evaluation) for stage, evaluation in evaluations.items()]
+    splits = [
+        _split(run, datasets[stage], evaluation, comparisons.get(stage)) for stage, evaluation in evaluations.items()
+    ]
     source = run.options.weights_source
     report = Report(
         _without_folders(source) if source else "random weights",
@@ -41,11 +46,11 @@ def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Eva
     log.info("The report is in %s.", path)
 
 
-def _split(run: Run, dataset: Dataset, evaluation: Evaluation) -> Split:
+def _split(run: Run, dataset: Dataset, evaluation: Evaluation, comparison: Comparison | None) -> Split:
     task, examples = run.model.spec.task, dataset.examples
     results = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
     explain = partial(_explain, run)
-    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, results, explain)
+    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, results, explain, comparison)
 
 
 def _explain(run: Run, examples: list[Example]) -> list[Prediction]:

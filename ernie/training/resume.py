@@ -29,7 +29,8 @@ DATA_ORDER = ("the train set", "the global batch", "--in_tokens", "--stratify", 
 def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) -> dict[str, Any]:
     """Contents rather than paths, and the global batch rather than its split among ranks."""
     spec = prepared.spec
-    identity = {f"--{name}": value for name, value in learning_settings(options, prepared.hyperparameters).items()}
+    identity: dict[str, Any] = {"the command": "ernie train"}
+    identity |= {f"--{name}": value for name, value in learning_settings(options, prepared.hyperparameters).items()}
     identity |= asdict(spec.config) | asdict(spec.reading)
     identity |= {
         f"the task's {name}": value

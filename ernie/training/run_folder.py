@@ -1,28 +1,32 @@
 """The --checkpoints folder: what a run keeps there, and whether a command may start, continue or must stop."""
 
+from __future__ import annotations
+
 import json
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from ernie.models.loading import FORMAT_VERSION
-from ernie.models.nn.model import Model
 from ernie.training.checkpoints import Damaged, RunState, read_state, write_checkpoint, write_model
 from reader.storage import atomic_file, atomic_folder, check_writable, recover, remove_folder
 from tokenization.errors import InputError
+
+if TYPE_CHECKING:  # `ernie auto` can do without Paddle
+    from ernie.models.nn.model import Model
 
 log = logging.getLogger(__name__)
 
 AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
 # What a run that was stored before these settings existed did.
 EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(("--freeze_layers", "--lora_rank", "text_prefix"))
-EARLIER_SETTINGS |= {"--head_init": "random", "the task's combine": "mean"}
+EARLIER_SETTINGS |= {"the command": "ernie train", "--head_init": "random", "the task's combine": "mean"}
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
 
@@ -32,6 +36,7 @@ class RunFolder:
         self.path = Path(path)
         self.best, self.last = self.path / "best", self.path / "last"
         self.events, self.metrics = self.path / "events.jsonl", self.path / "metrics.json"
+        self.stages = self.path / "stages"  # what `ernie auto` has finished, until it has finished all
         self._record = self.path / "run.json"
         self._lock = FileLock(self.path / ".lock", timeout=3)
 
@@ -52,7 +57,7 @@ class RunFolder:
     def begin(self, identity: dict[str, Any], overwrite: bool) -> dict[str, Any] | None:
         """Make the folder this run's. Returns its metrics if it has finished already."""
         record = self._read_record()
-        holds_work = self.checkpoints() or self.best.exists() or self.last.exists()
+        holds_work = self.checkpoints() or self.best.exists() or self.last.exists() or self.stages.exists()
         if not record:  # then even the results are somebody else's
             holds_work = holds_work or any((self.path / name).exists() for name in RESULTS)
         elif record["identity"].get("--fast_dev_run") and record["identity"] != identity:
@@ -131,7 +136,7 @@ class RunFolder:
         for name in RESULTS:
             if not (keep_events and name == self.events.name):
                 (self.path / name).unlink(missing_ok=True)
-        for folder in (*self.checkpoints(), self.best, self.last):
+        for folder in (*self.checkpoints(), self.best, self.last, *([self.stages] if self._record.exists() else [])):
             if folder.exists():
                 remove_folder(folder)
 

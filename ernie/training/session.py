@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ernie.inference.writers import write_answers
+from ernie.linear.comparison import announce
 from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import add_adapters, freeze
 from ernie.options import TrainOptions
 from ernie.runtime import cpu_threads
+from ernie.training.baselines import compare_with_baselines
 from ernie.training.checkpoints import RunState
 from ernie.training.dashboards import check_dashboard, dashboard
 from ernie.training.datasets import Dataset
@@ -87,10 +89,9 @@ def _fine_tune(
         run.load_model(folder.best)
     evaluations = _score(run, datasets, state.step, {"dev": trainer.best} if trainer.best else {})
     run.event_log.note("end", state.step, best_step=state.best_step or state.step)
-    world.from_leader(lambda: report_on(run, datasets, evaluations))
-    metrics = _metrics_of(evaluations)
-    world.from_leader(lambda: folder.finish(state.identity, metrics))
     log.info("The best model, from step %d, is in %s.", state.best_step or state.step, folder.best)
+    metrics = world.from_leader(lambda: _conclude(run, datasets, evaluations))
+    world.from_leader(lambda: folder.finish(state.identity, metrics))
     return metrics
 
 
@@ -106,8 +107,7 @@ def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder:
     run = Run(options, prepared.hyperparameters, model, world, folder, EventLog(folder.events if world.leads else None))
     run.event_log.note("start", 0)
     evaluations = _score(run, prepared.datasets, 0, {})
-    world.from_leader(lambda: report_on(run, prepared.datasets, evaluations))
-    metrics = _metrics_of(evaluations)
+    metrics = world.from_leader(lambda: _conclude(run, prepared.datasets, evaluations))
     world.from_leader(lambda: folder.write_metrics(metrics))
     return metrics
 
@@ -180,5 +180,11 @@ def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, E
     return evaluations
 
 
-def _metrics_of(evaluations: dict[str, Evaluation]) -> Metrics:
-    return {stage: evaluation.metrics for stage, evaluation in evaluations.items()}
+def _conclude(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> Metrics:
+    """The baselines, the report and the verdict. Returns what metrics.json holds."""
+    comparisons = compare_with_baselines(run.model.spec.task, datasets, evaluations, run.options)
+    report_on(run, datasets, evaluations, comparisons)
+    for stage, comparison in {} if run.options.fast_dev_run else comparisons.items():
+        announce(stage, comparison)
+    metrics = {stage: evaluation.metrics for stage, evaluation in evaluations.items()}
+    return metrics | ({"baselines": comparisons} if comparisons else {})

@@ -44,9 +44,7 @@ def example_sources(
             f"--dev_fraction: {options.train_set} holds only one document. Give --dev_set, or split it (in a CoNLL "
             "file, a -DOCSTART- marker makes one document of all that follows)."
         )
-    held_out = choose_dev(texts, options.dev_fraction, options.random_seed)
-    if rule > 1:
-        held_out |= _top_up(texts, held_out, options.dev_fraction)
+    held_out = (hold_out if rule > 1 else choose_dev)(texts, options.dev_fraction, options.random_seed)
     if not held_out:
         raise InputError(f"--dev_fraction {options.dev_fraction} of so few rows is none. Raise it, or add rows.")
     if most and most < len(held_out):
@@ -78,6 +76,11 @@ def strata_of(examples: Iterable[Example], task: Task) -> np.ndarray | None:
     numbers: dict[str, int] = {}
     strata = np.array([numbers.setdefault(task.stratum(example), len(numbers)) for example in examples])
     return strata if len(numbers) > 1 else None
+
+
+def hold_out(texts: Texts, fraction: float, seed: int) -> set[bytes]:
+    chosen = choose_dev(texts, fraction, seed)
+    return chosen | _top_up(texts, chosen, fraction)
 
 
 def choose_dev(texts: Texts, fraction: float, seed: int) -> set[bytes]:

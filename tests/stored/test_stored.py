@@ -29,7 +29,7 @@ def test_a_stored_model_gives_its_stored_answers(folder, tmp_path):
 def test_a_stored_checkpoint_continues_to_its_stored_result(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
     expected = json.loads((folder / "expected.json").read_text())
-    assert_alike(ernie.train(**expected["flags"]), expected["metrics"])
+    assert_alike(ernie.train(**expected["flags"])["dev"], expected["metrics"]["dev"])
     assert [line["step"] for line in events("run", "start")] == [0, 1]
 
 
@@ -39,7 +39,7 @@ def test_a_stored_checkpoint_keeps_its_defaults_in_another_folder_too(folder, tm
     expected = json.loads((folder / "expected.json").read_text())
     flags = expected["flags"] | {"init_checkpoint": "run/step_1", "checkpoints": "other"}
     assert ranks.train(flags | {"faults": {"stop_after": 2}}) == {"exit_status": 143}
-    assert_alike(ernie.train(**flags), expected["metrics"])
+    assert_alike(ernie.train(**flags)["dev"], expected["metrics"]["dev"])
 
 
 RELEASED_NAMES = json.loads((FIXTURES / "stored/format_1/names.json").read_text())

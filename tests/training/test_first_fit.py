@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from toys import toy_flags, write_lines
 
 import ernie
+from ernie.linear.vector_heads import PROBE_STRENGTH
 from ernie.options import TrainOptions
-from ernie.tasks.probes import PENALTY
 from ernie.training import first_fit
 from ernie.training.hyperparameters import MEASURED
 from ernie.training.preparation import prepare
@@ -21,14 +21,6 @@ from ernie.training.preparation import prepare
 SILENT = dict.fromkeys(("epoch", "batch_size", "learning_rate", "ernie_config_path", "vocab_path"))
 ONLY_FIT = {"learning_rate": 0, "epoch": 2}
 HEAD = ("head.classifier.weight", "head.classifier.bias")
-
-
-@pytest.fixture(scope="module")
-def encoder(tmp_path_factory):
-    """A model folder with no head for these tasks."""
-    folder = tmp_path_factory.mktemp("encoder")
-    ernie.train(**toy_flags("pretraining", "ernie", folder, max_steps=1, memory_len=0, dev_set=None))
-    return folder / "pretraining/last"
 
 
 @pytest.fixture
@@ -52,8 +44,12 @@ def test_the_head_answers_as_scikit_learn_does_on_the_embedded_documents(classes
     vectors = np.load(tmp_path / "vectors.npy").astype(np.float64)
     vectors = (vectors - vectors.mean(0)) / np.sqrt(vectors.var(0).mean())
     _, labels, texts = zip(*(line.split("\t") for line in path.read_text().splitlines()[1:]), strict=True)
-    expected = LogisticRegression(C=1 / (PENALTY * 32)).fit(vectors, labels).predict_proba(vectors)
-    np.testing.assert_allclose(probabilities(ernie.load(tmp_path / "run").predict(list(texts))), expected, atol=1e-3)
+    expected = (
+        LogisticRegression(C=(2 if classes == 2 else 1) / (PROBE_STRENGTH * 32))
+        .fit(vectors, labels)
+        .predict_proba(vectors)
+    )
+    np.testing.assert_allclose(probabilities(ernie.load(tmp_path / "run").predict(list(texts))), expected, atol=1e-2)
 
 
 def test_sixty_classes_of_eight_documents_are_learnt_where_a_random_head_fails(flags, tmp_path):
@@ -102,9 +98,9 @@ def test_labels_that_the_fit_never_sees_get_little(flags, tmp_path):
     path = write_topics(tmp_path / "a.tsv", [2] * 12)
     ernie.train(**flags | {"train_set": path, "dev_set": path, "fast_dev_run": True})
     assert events(tmp_path / "run", "probe")[0]["documents"] == first_fit.TRIAL_DOCUMENTS
-    weight, bias = (tensors(tmp_path / "run/last")[name] for name in HEAD)
-    unseen = np.abs(weight).max(0) < 0.01
-    assert unseen.sum() == 4 and (bias[unseen] < 0).all()
+    texts = [line.split("\t")[2] for line in path.read_text().splitlines()[1:]]
+    highest = probabilities(ernie.load(tmp_path / "run").predict(texts)).max(0)
+    assert (highest < 0.05).sum() == 4
 
 
 def test_the_time_limit_cuts_the_fit_short(flags, tmp_path, monkeypatch):

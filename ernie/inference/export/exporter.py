@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import shutil
 import sys
 import tempfile
 import warnings
@@ -14,11 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from ernie.inference.blend_folder import encoders_in, find_blend, load_model, write_config
 from ernie.inference.export.engines import GRAPH, is_export
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.models.loading import write_description
+from ernie.models.loading.folder import TENSOR_FILE
 from ernie.options import ExportOptions, LoadOptions, ModelOptions
 from ernie.runtime import require, start_paddle
+from ernie.weights.json_files import CONFIG_FILE, read_json
 from reader.batches import Batcher
 from reader.corpus import Corpus
 from reader.storage import atomic_folder, check_writable, sha256
@@ -31,28 +35,10 @@ INT8_TOLERANCE = 0.5  # it only has to catch a broken graph; `ernie eval` tells 
 
 
 def export_model(options: ExportOptions) -> dict[str, Any]:
-    output = _checked_output(options)
-    start_paddle()
-    source = load_predictor(
-        LoadOptions(**{f.name: getattr(options, f.name) for f in fields(ModelOptions)}, device="cpu")
-    )
-    spec = source.spec
+    output, blend = _checked_output(options), find_blend(options.model)
     try:
         with atomic_folder(output) as draft:
-            inputs, outputs = _write_graph(source, draft, options)
-            files = {path.name: sha256(path) for path in sorted(draft.iterdir())}
-            export = {
-                "format": options.format,
-                "int8": options.int8,
-                "inputs": inputs,
-                "outputs": outputs,
-                "files": files,
-            }
-            write_description(draft, spec.config, spec.tokenizer, spec.settings() | {"export": export})
-            difference = largest_difference(source, load_predictor(LoadOptions(model=str(draft), device="cpu")))
-            if not difference <= (INT8_TOLERANCE if options.int8 else TOLERANCE):
-                remedy = "Export without --int8." if options.int8 else "Try the other --format."
-                raise InputError(f"The export differs from the model by {difference:.2g}, so it was not kept. {remedy}")
+            difference = _write_blend(blend, draft, options) if blend else _write_encoder(draft, options)
     except OSError as error:
         raise InputError(
             f"--output {output}: cannot be written ({error.strerror or error}). Free some space."
@@ -60,6 +46,41 @@ def export_model(options: ExportOptions) -> dict[str, Any]:
     if options.int8:
         log.info("int8 changes the outputs a little. Check its score with `ernie eval --model %s`.", output)
     return {"output": str(output), "format": options.format, "largest_difference": difference}
+
+
+def _write_encoder(folder: Path, options: ExportOptions) -> float:
+    """Returns how far it differs from the model."""
+    start_paddle()
+    source = load_predictor(_load_options(options))
+    spec = source.spec
+    inputs, outputs = _write_graph(source, folder, options)
+    files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
+    export = {"format": options.format, "int8": options.int8, "inputs": inputs, "outputs": outputs, "files": files}
+    write_description(folder, spec.config, spec.tokenizer, spec.settings() | {"export": export})
+    difference = largest_difference(source, load_predictor(LoadOptions(model=str(folder), device="cpu")))
+    if not difference <= (INT8_TOLERANCE if options.int8 else TOLERANCE):
+        remedy = "Export without --int8." if options.int8 else "Try the other --format."
+        raise InputError(f"The export differs from the model by {difference:.2g}, so it was not kept. {remedy}")
+    return difference
+
+
+def _write_blend(blend: Path, folder: Path, options: ExportOptions) -> float:
+    """Its encoders are exported. Its word models need only NumPy and SciPy, and stay as they are."""
+    load_model(_load_options(options))  # refuses a damaged one
+    differences, encoders = [0.0], encoders_in(blend)
+    if not encoders:
+        log.info("This blend has no encoder, so --format and --int8 have no effect. It runs without Paddle.")
+    for name in encoders:
+        (folder / name).mkdir()
+        own = ExportOptions(model=str(blend / name), format=options.format, int8=options.int8)
+        differences.append(_write_encoder(folder / name, own))
+    shutil.copy(blend / TENSOR_FILE, folder)
+    write_config(folder, read_json(blend / CONFIG_FILE) | {"export": {"format": options.format, "int8": options.int8}})
+    return max(differences)
+
+
+def _load_options(options: ExportOptions) -> LoadOptions:
+    return LoadOptions(**{one.name: getattr(options, one.name) for one in fields(ModelOptions)}, device="cpu")
 
 
 def _checked_output(options: ExportOptions) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
-from ernie.inference.predictor import Predictor
+from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.options import ServerOptions
 from ernie.inference.serving.protocol import Predictions, Question, Refusal, respond
 
@@ -23,8 +23,8 @@ _REFUSALS = {
 }
 
 
-def build_app(predictor: Predictor, model_thread: Executor, limits: ServerOptions) -> FastAPI:
-    app = FastAPI(title="ernie serve", summary=f"A {predictor.spec.task.name} model.", redoc_url=None)
+def build_app(predictor: BasePredictor, model_thread: Executor, limits: ServerOptions) -> FastAPI:
+    app = FastAPI(title="ernie serve", summary=f"A {predictor.task.name} model.", redoc_url=None)
     turn = asyncio.Lock()  # first come, first served
     held = 0  # requests that are arriving, waiting or running
     # The route reads its own body, to limit it, so FastAPI has to be told the schema.
@@ -33,7 +33,7 @@ def build_app(predictor: Predictor, model_thread: Executor, limits: ServerOption
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Answers at once, whatever the model is doing."""
-        return {"status": "ok", "task": predictor.spec.task.name, "requests": held}
+        return {"status": "ok", "task": predictor.task.name, "requests": held}
 
     @app.post(
         "/predict",

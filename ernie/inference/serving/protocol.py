@@ -1,4 +1,4 @@
-"""A request's bytes -> `Predictor.predict` -> the answer's bytes."""
+"""A request's bytes -> `BasePredictor.predict` -> the answer's bytes."""
 
 import json
 from typing import Any, NoReturn
@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ernie.inference.predictor import Predictor
+from ernie.inference.predictor import BasePredictor
 from reader.tables.table import excerpt
 from tokenization.errors import InputError
 
@@ -31,7 +31,7 @@ class Refusal(BaseModel):
     detail: str
 
 
-def respond(predictor: Predictor, body: bytes, max_texts: int) -> bytes:
+def respond(predictor: BasePredictor, body: bytes, max_texts: int) -> bytes:
     question = _question_in(body)
     if len(question.texts) > max_texts:
         raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ernie.inference.predictor import load_predictor
+from ernie.inference.blend_folder import load_model
 from ernie.inference.serving.model_thread import ModelThread
 from ernie.inference.serving.options import ServeOptions
 from ernie.runtime import require
@@ -26,7 +26,7 @@ def serve_model(options: ServeOptions) -> None:
 
     with _listen(options.host, options.port) as listener:  # first, since a model is slow to load
         model_thread = ModelThread()
-        app = build_app(load_predictor(options), model_thread, options)
+        app = build_app(load_model(options), model_thread, options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
 
         def answer_requests() -> None:

@@ -38,6 +38,13 @@ def read_description(folder: Path) -> tuple[EncoderConfig, Tokenizer, Json]:
     description = read_json(path)
     if "format_version" not in description:
         raise InputError(f"{path}: has no format_version, so another program wrote it. {remedy}")
+    if "blend" in description:
+        encoders = [str(child) for child in sorted(path.parent.iterdir()) if (child / CONFIG_FILE).is_file()]
+        remedy = f"give {' or '.join(encoders)}" if encoders else "the blend has none, so name one"
+        raise InputError(
+            f"{folder}: this is a blend from `ernie auto`, which `eval`, `predict`, `export` and `serve` take. Here "
+            f"one encoder is needed: {remedy}."
+        )
     config = parse_config(description, path)
     tokenizer = load_tokenizer(path.parent)
     if tokenizer is None:

@@ -18,7 +18,6 @@ from ernie.tasks.base import Context, Document, Example, Output, Prediction, Res
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
 from ernie.tasks.numerics import log_softmax, logarithm, softmax
-from ernie.tasks.probes import Probe, softmax_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -101,10 +100,6 @@ class Classification(WholeTextTask):
         return [document._replace(target=label, weight=self.class_weights[label] if self.class_weights else 1.0)]
 
     @property
-    def probe(self) -> Probe:
-        return softmax_probe
-
-    @property
     def takes_maximum(self) -> bool:
         return self.combine == "max"
 
@@ -120,6 +115,9 @@ class Classification(WholeTextTask):
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores)
+
+    def scores_for(self, expected: np.ndarray) -> np.ndarray:
+        return logarithm(expected)
 
     def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return -(targets * log_softmax(scores)).sum(1)
@@ -144,9 +142,9 @@ class Classification(WholeTextTask):
         right, documents = total
         return right / documents
 
-    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+    def explain_scores(self, answer: Prediction, scores: np.ndarray) -> Prediction:
         """The segment's own label, and its probability for the document's."""
-        probabilities = softmax(scored.outputs["logits"])
+        probabilities = softmax(scores)
         score = float(probabilities[self.labels.index(answer["label"])])
         return {"label": self.labels[int(probabilities.argmax())], "score": score}
 

@@ -15,7 +15,6 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
 from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
-from ernie.tasks.probes import Probe, yes_no_probe
 from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
 from reader.labels import LabelSet, infer_labels, read_label_map
@@ -119,10 +118,6 @@ class MultiLabel(WholeTextTask):
         return self._flags(document.example)
 
     @property
-    def probe(self) -> Probe:
-        return yes_no_probe
-
-    @property
     def takes_maximum(self) -> bool:
         return self.combine == "max"
 
@@ -138,6 +133,16 @@ class MultiLabel(WholeTextTask):
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         return sigmoid(scores)
+
+    def scores_for(self, expected: np.ndarray) -> np.ndarray:
+        return logarithm(expected) - logarithm(1 - expected)
+
+    def with_threshold(self, expected: np.ndarray, targets: np.ndarray) -> MultiLabel:
+        """Between the best cut, which is noisy, and half of its F1, which is best where probabilities are exact."""
+        gold, chances = targets.ravel() > 0, expected.ravel()
+        cut = _threshold(gold, chances)
+        score = f_score(int((gold & (chances >= cut)).sum()), int((chances >= cut).sum()), gold.sum())
+        return replace(self, thresholds=[float(cut + score / 2) / 2] * len(self.labels))
 
     def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return (np.logaddexp(0, scores) - targets * scores).sum(1, dtype=np.float64)
@@ -164,9 +169,9 @@ class MultiLabel(WholeTextTask):
         right, found, expected = total
         return 2 * right / np.maximum(found + expected, 1)
 
-    def explain(self, answer: Prediction, scored: Output) -> Prediction:
+    def explain_scores(self, answer: Prediction, scores: np.ndarray) -> Prediction:
         """The segment's own labels, and its highest probability."""
-        chances = sigmoid(scored.outputs["logits"])
+        chances = sigmoid(scores)
         return {"labels": self._answer(chances)["labels"], "score": float(chances.max())}
 
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:

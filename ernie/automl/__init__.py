@@ -1,0 +1,1 @@
+"""`ernie auto`: the best blend of word models and encoders that a time limit allows."""

@@ -1,0 +1,147 @@
+"""Which encoder suits the text and the device, and the documents as it reads them."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ernie.automl.budget import Budget
+from ernie.automl.data import Data, rough_words
+from ernie.linear.folds import Fit
+from ernie.models.loading import Weights, load_weights, locate_model
+from ernie.options import TrainOptions
+from ernie.report.split import MISTAKES
+from ernie.tasks import Example
+from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of
+from ernie.training.preparation import with_dropout
+from ernie.weights import DownloadError
+from ernie.weights.tensor_files import Tensors
+from reader.corpus import Corpus
+from reader.segments import Window
+from tokenization.errors import InputError
+from tokenization.text import UNSPACED
+
+log = logging.getLogger(__name__)
+
+E5_SMALL, E5_BASE = "intfloat/e5-small-v2", "intfloat/e5-base-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The first that can be fetched is taken. Baidu's own files serve where the hub cannot be reached.
+ENCODERS = {
+    ("English", "cpu"): (E5_SMALL, MINILM),
+    ("English", "gpu"): (E5_BASE, E5_SMALL, "ernie-2.0-base-en"),
+    ("Chinese", "cpu"): (MULTILINGUAL, "ernie-3.0-mini-zh"),
+    ("Chinese", "gpu"): ("ernie-3.0-base-zh", MULTILINGUAL),
+}
+PREFIXES = {E5_SMALL: "query: ", E5_BASE: "query: "}
+BYTES_PER_SECOND = 150e6
+MOST_RESERVE = 0.25  # of the limit, for scoring the user's dev and test sets
+ENGLISH_WORDS = {"the", "of", "and", "to", "is", "that", "for", "with", "it", "this", "you", "my", "from", "what"}
+ENGLISH_SHARE = 0.05  # of all words are those: a fifth in prose, and less in headlines
+
+
+def language_of(examples: Sequence[Example]) -> str | None:
+    """English, Chinese, or None for any other."""
+    text = " ".join(example.text[:2000] for example in examples[:: 1 + len(examples) // 300]).lower()
+    words = re.findall(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+", text)
+    chinese = sum("\u4e00" <= word <= "\u9fff" for word in words if len(word) == 1)
+    if chinese > 0.2 * len(words):
+        return None if len(re.findall("[\u3040-\u30ff]", text)) > 0.2 * chinese else "Chinese"  # kana
+    return "English" if sum(word in ENGLISH_WORDS for word in words) > ENGLISH_SHARE * len(words) else None
+
+
+def fetch_encoder(examples: Sequence[Example], device: str, budget: Budget) -> str:
+    language, failure = language_of(examples), None
+    for name in ENCODERS.get((language or "", device), (MULTILINGUAL,)):
+        try:
+            with budget.paused():
+                locate_model(name)
+        except (DownloadError, InputError) as error:
+            failure = failure or error
+        else:
+            log.info("The text is %s, so the encoder is %s.", language or "neither English nor Chinese", name)
+            return name
+    raise InputError(f"{failure} Or name another encoder with --model.")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    weights: Weights
+    spec: ModelSpec[Any]  # of the search's task
+    data: Data
+
+    @classmethod
+    def load(cls, name: str, data: Data, options: TrainOptions) -> "Encoder":
+        """Without memory, so that a segment's vector does not depend on which others there was time for."""
+        weights = load_weights(name, overrides_in(options))
+        weights.tensors = {key: tensor for key, tensor in weights.tensors.items() if key.startswith("encoder.")}
+        options = replace(options, text_prefix=options.text_prefix or PREFIXES.get(name), repeat_input=False)
+        spec = with_dropout(resolve(weights, tokenizer_of(weights, name), data.task, options), weights, options)
+        return cls(name, weights, replace(spec, config=replace(spec.config, memory_len=0)), data)
+
+    @property
+    def title(self) -> str:
+        return Path(self.name).resolve().name
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus.tokenize(self.data.examples, self.spec.tokenizer)
+
+    @cached_property
+    def windows(self) -> list[list[Window]]:
+        """By document."""
+        segmenter = self.spec.segmenter
+        return [segmenter.windows(*lengths) for lengths in np.diff(self.corpus.bounds).reshape(-1, 2).tolist()]
+
+    def tokens_in(self, examples: Sequence[Example]) -> float:
+        """An estimate, for documents that are not tokenized."""
+        return (
+            sum(map(rough_words, examples))
+            * len(self.corpus.tokens)
+            / max(1, sum(map(rough_words, self.data.examples)))
+        )
+
+    @cached_property
+    def closing_tokens(self) -> float:
+        """What the end of a run reads: the user's dev and test sets, and the report's mistakes."""
+        given = self.data.given
+        return MISTAKES * max(1, len(given)) * self.corpus.lengths.mean() + sum(map(self.tokens_in, given.values()))
+
+    @property
+    def disk_seconds(self) -> float:
+        """To write or to load it."""
+        return sum(tensor.nbytes for tensor in self.weights.tensors.values()) / BYTES_PER_SECOND
+
+    def closing_seconds(self, speed: float, budget: Budget) -> float:
+        """What each member with this encoder adds to the end of a run."""
+        return min(self.closing_tokens / speed, MOST_RESERVE * budget.limit) + self.disk_seconds
+
+    def excerpt(self, document: int, windows: Sequence[Window]) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens of both texts within those windows."""
+        first, second = self.corpus.texts(document)
+        return (
+            np.concatenate([first[start:stop] for start, stop in sorted({window[:2] for window in windows})]),
+            np.concatenate([second[start:stop] for start, stop in sorted({window[2:] for window in windows})]),
+        )
+
+    def with_head(self, head: Fit, combine: str) -> tuple[ModelSpec, Tensors]:
+        """An ordinary model of the task."""
+        own = {"pooling": "mean", "combine": combine, "class_weights": None}
+        task = replace(self.spec.task, **{key: value for key, value in own.items() if hasattr(self.spec.task, key)})
+        names = ("head.classifier.weight", "head.classifier.bias")
+        tensors = {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in zip(names, head, strict=True)}
+        return replace(self.spec, task=task), self.weights.tensors | tensors
+
+
+def reading_order(count: int) -> np.ndarray:
+    """A document's segments, such that any first few are spread over it: the first, the last, the middle, ..."""
+    inner = np.arange(1, count - 1)
+    return np.concatenate([[0, count - 1][:count], inner[np.argsort(-(inner & -inner) - (inner * 0.618) % 1)]]).astype(
+        int
+    )

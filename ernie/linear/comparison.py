@@ -1,0 +1,88 @@
+"""A model beside the baselines on the same documents, as metrics.json holds it and in words."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ernie.linear.baseline import Baseline, constant_answer, most_documents
+from ernie.tasks import Example, Prediction
+from ernie.tasks.whole_text import WholeTextTask
+
+log = logging.getLogger(__name__)
+
+RESAMPLES = 1000
+NAMES = {"constant": "a constant answer", "tfidf": "TF-IDF"}
+
+Comparison = dict[str, Any]
+Answered = tuple[WholeTextTask, Sequence[Prediction]]  # a task has its own thresholds
+
+
+def compare(model: Answered, examples: Sequence[Example], baseline: Baseline | None = None) -> Comparison:
+    """Each baseline's metrics, and the model's `lead` in the main one with its 95% interval.
+
+    Without a `baseline` there is only the constant answer, which is then the best for these very documents.
+    """
+    task = model[0]
+    known = baseline.targets if baseline else task.targets(examples[:: 1 + len(examples) // most_documents(task)])
+    task, answer = constant_answer(task, known)
+    found = {"metric": task.main_metric, "constant": beside(model, (task, [answer] * len(examples)), examples)}
+    if baseline:
+        found["tfidf"] = beside(model, baseline.tfidf(examples), examples) | {"training_documents": len(known)}
+    return found
+
+
+def beside(model: Answered, rival: Answered, examples: Sequence[Example]) -> dict[str, Any]:
+    """By a paired bootstrap: both are scored on the same resamples of the documents."""
+    tallies = np.array([list(map(task.tally, examples, answers)) for task, answers in (model, rival)], float)
+    generator, count = np.random.default_rng(0), len(examples)
+    draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
+    totals = np.array([tallies.sum(1), *(draw @ tallies for draw in draws)])  # [1 + resamples, 2, tallies]
+    ours, theirs = model[0].main_score(totals.T)
+    low, high = np.quantile((ours - theirs)[1:], (0.025, 0.975))
+    lead = {"value": float(ours[0] - theirs[0]), "low": float(low), "high": float(high)}
+    return rival[0].metrics(examples, rival[1]) | {"lead": lead}
+
+
+def in_words(comparison: Comparison) -> str:
+    metric, parts = comparison["metric"], []
+    for key, name in NAMES.items():
+        if key in comparison:
+            score, (lead, low, high) = comparison[key][metric], comparison[key]["lead"].values()
+            parts.append(
+                f"{name} {score:.4f} (the model's lead is {lead:+.4f}, 95% interval {low:+.4f} to {high:+.4f})"
+            )
+    return f"{metric} of {'; of '.join(parts)}"
+
+
+class Verdict(NamedTuple):
+    warns: bool
+    text: str
+
+
+def verdict(comparison: Comparison, searched: bool = False) -> Verdict:
+    """What to conclude and to do next. `searched`: the model is from `ernie auto`."""
+    constant, tfidf = comparison["constant"]["lead"], comparison.get("tfidf", {}).get("lead")
+    remedy = "Try a longer --time_limit, or more labels." if searched else "Try `ernie auto`, which blends both."
+    if constant["low"] <= 0:
+        finding = "The model is no better than a constant answer" + ", within the noise" * (constant["value"] > 0)
+        if tfidf and tfidf["high"] < 0:
+            return Verdict(True, f"{finding}, and is behind TF-IDF. {remedy}")
+        behind = f" It is behind TF-IDF too. {remedy}" if tfidf and tfidf["value"] < 0 else ""
+        return Verdict(True, f"{finding}.{behind} Look at the labels with `ernie check`, or score more documents.")
+    if not tfidf:
+        return Verdict(False, "The model is clearly ahead of a constant answer.")
+    if tfidf["value"] < 0:
+        return Verdict(
+            True, f"The model is behind TF-IDF{', though within the noise' * (tfidf['high'] >= 0)}. {remedy}"
+        )
+    if tfidf["low"] > 0:
+        return Verdict(False, "The model is clearly ahead of TF-IDF, and ready to try on new documents.")
+    return Verdict(False, f"These documents cannot tell the model from TF-IDF. {remedy}")
+
+
+def announce(stage: str, comparison: Comparison, searched: bool = False) -> None:
+    log.info("%s: %s.", stage, in_words(comparison))
+    warns, text = verdict(comparison, searched)
+    log.log(logging.WARNING if warns else logging.INFO, "%s: %s", stage, text)

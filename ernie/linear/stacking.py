@@ -1,0 +1,115 @@
+"""The weights that add members' scores into calibrated ones, fitted on held-out scores."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ernie.linear.folds import covered
+from ernie.tasks.whole_text import WholeTextTask
+
+PRIOR = 0.5  # times each weight's logarithm: on a few documents, members share evenly and none turns negative
+BIAS_PRIOR = 2.0  # times the square of each label's own bias
+LEAST_SHARE, LEAST_DEAR_SHARE = 0.04, 0.1
+LEAST_GAIN = 1.5  # in nats over all held-out documents, of a member that is dear to run
+NO_SPREAD = 1e-4  # such scores tell no document from another
+_SO_FAR = ""
+
+Scores = Mapping[str, np.ndarray]  # by member, [N, K]
+
+
+@dataclass(frozen=True)
+class Stack:
+    weights: dict[str, float]
+    bias: np.ndarray  # [K]
+
+    def scores(self, members: Scores) -> np.ndarray:
+        return self.bias + sum(weight * members[name] for name, weight in self.weights.items())
+
+    def shares(self, members: Scores) -> dict[str, float]:
+        """How much each member moves the scores; they sum to 1."""
+        spreads = {name: weight * _spread(members[name]) for name, weight in self.weights.items()}
+        return {name: spread / sum(spreads.values()) for name, spread in spreads.items()}
+
+
+def stack(task: WholeTextTask, targets: np.ndarray, held_out: Scores, dear: Collection[str] = ()) -> Stack:
+    """Members that scored fewer documents (NaN elsewhere) join later, beside the blend of the others."""
+    result: Stack | None = None
+    varied = [name for name, scores in held_out.items() if _spread(scores) > NO_SPREAD] or list(held_out)[:1]
+    ordered = sorted(varied, key=lambda name: -covered(held_out[name]).sum())
+    for _, names in groupby(ordered, key=lambda name: covered(held_out[name]).tobytes()):
+        members = {name: held_out[name] for name in names}
+        if result:
+            members[_SO_FAR] = result.scores(held_out)
+        rows = np.all([covered(scores) for scores in members.values()], 0)
+        if not rows.any():
+            continue
+        joined = _select(task, targets[rows], {name: scores[rows] for name, scores in members.items()}, dear)
+        if result and _SO_FAR in joined.weights:
+            if len(joined.weights) == 1:
+                continue
+            factor = joined.weights.pop(_SO_FAR)
+            earlier = {name: weight * factor for name, weight in result.weights.items()}
+            joined = Stack(earlier | joined.weights, joined.bias + factor * result.bias)
+        result = joined
+    assert result is not None
+    return result
+
+
+def calibrated_loss(task: WholeTextTask, scores: np.ndarray, targets: np.ndarray) -> float:
+    """What scores are worth, whatever their scale."""
+    rows = covered(scores)
+    return _fit(task, targets[rows], {_SO_FAR: scores[rows]})[1]
+
+
+def _select(task: WholeTextTask, targets: np.ndarray, members: Scores, dear: Collection[str]) -> Stack:
+    """Leaves out, one at a time, the members that do not earn their place."""
+    fitted, loss = _fit(task, targets, members)
+    shares = fitted.shares(members)
+    for name in sorted(members, key=lambda name: shares[name]) if len(members) > 1 else ():
+        others = {other: scores for other, scores in members.items() if other != name}
+        if name != _SO_FAR and shares[name] < (LEAST_DEAR_SHARE if name in dear else LEAST_SHARE):
+            return _select(task, targets, others, dear)
+        if name in dear and _fit(task, targets, others)[1] - loss < min(LEAST_GAIN, len(targets) / 100):
+            return _select(task, targets, others, dear)
+    return fitted
+
+
+def _fit(task: WholeTextTask, targets: np.ndarray, members: Scores) -> tuple[Stack, float]:
+    """The stack, and its summed loss."""
+    count, width = targets.shape
+    if task.label_names:  # as Platt does: a few documents, all right, must not make a model certain
+        targets = targets + (targets.mean() - targets) / (count / 2 + 1)
+    means = np.array([scores.mean() for scores in members.values()])
+    spreads = np.array(list(map(_spread, members.values())))
+    standard = np.stack([(scores.ravel() - mean) for scores, mean in zip(members.values(), means, strict=True)])
+    standard = standard / spreads[:, None]  # [members, N * K]
+    size = len(members)
+
+    def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        weights, bias = np.exp(point[:size]), point[size] + point[size + 1 :]
+        return weights, bias, (weights @ standard).reshape(count, width) + bias
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, _, scores = parts(point)
+        errors, own = task.expected(scores) - targets, point[size + 1 :]
+        value = task.losses(scores, targets).sum() - PRIOR * point[:size].sum() + BIAS_PRIOR * own @ own
+        slopes = [weights * (standard @ errors.ravel()) - PRIOR, [errors.sum()], errors.sum(0) + 2 * BIAS_PRIOR * own]
+        return value / count, np.concatenate(slopes) / count
+
+    start = np.concatenate([np.full(size, -np.log(size)), np.zeros(1 + width)])
+    limits = [(-12, 3)] * size + [(None, None)] * (1 + width)
+    found = minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=limits, options={"maxiter": 60, "ftol": 1e-6}
+    )
+    weights, bias, scores = parts(found.x)
+    weights = weights / spreads
+    stacked = Stack(dict(zip(members, weights.tolist(), strict=True)), bias - weights @ means)
+    return stacked, float(task.losses(scores, targets).sum())
+
+
+def _spread(scores: np.ndarray) -> float:
+    scores = scores[covered(scores)]
+    return max(float((scores - scores.mean(0)).std()), NO_SPREAD)
