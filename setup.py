@@ -13,7 +13,7 @@ SERVE = ["fastapi>=0.110", "pydantic>=2.5", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
 DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
 DASHBOARD = ["tensorboardX>=2.6.2"]
-TEST = ["pytest>=8", "pytest-xdist", "hypothesis"]
+TEST = ["pytest>=8", "pytest-xdist", "hypothesis", "pandas", "polars"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(

@@ -4,12 +4,15 @@ import tokenization  # noqa: F401 (first, so that its aliases see every module l
 
 # isort: split
 from ernie import models
-from ernie.api import auto, check, embed, evaluate, export, load, load_tokenizer, predict, serve, train
+from ernie.api import audit, auto, check, embed, evaluate, export, load, load_tokenizer, predict, serve, suggest, train
 from tokenization.errors import InputError
 
 __version__ = "0.2.0"
 __all__ = [
+    "DocumentClassifier",
+    "DocumentEmbedder",
     "InputError",
+    "audit",
     "auto",
     "check",
     "embed",
@@ -20,5 +23,14 @@ __all__ = [
     "models",
     "predict",
     "serve",
+    "suggest",
     "train",
 ]
+
+
+def __getattr__(name: str) -> type:
+    if name not in ("DocumentClassifier", "DocumentEmbedder"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ernie import estimators  # scikit-learn is slow to import
+
+    return getattr(estimators, name)

@@ -1,12 +1,14 @@
 """What the commands do, as functions. Each takes the command's flags as keyword arguments."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.report import check_files
 from ernie.automl.options import AutoOptions
+from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.blend_folder import load_model
 from ernie.inference.embedding import check_vectors_output, load_embedder, write_vectors
 from ernie.inference.export.exporter import export_model
@@ -25,14 +27,17 @@ from ernie.options import (
     TrainOptions,
 )
 from ernie.runtime import choose_device
-from ernie.runtime.logs import progress_bar, show_progress
+from ernie.runtime.logs import counted, show_progress, showing_progress
 from ernie.tasks import Example
 from ernie.tasks.spec import overrides_in
+from ernie.tasks.whole_text import WholeTextTask
+from ernie.training.datasets import warn_of_one_class
 from ernie.training.preparation import settle
+from reader.frames import takes_frames
 from tokenization import Tokenizer
 from tokenization.errors import InputError
 
-Item = TypeVar("Item")
+log = logging.getLogger(__name__)
 
 
 def check(*files: str | Path, **flags: Any) -> dict[str, Any]:
@@ -40,9 +45,10 @@ def check(*files: str | Path, **flags: Any) -> dict[str, Any]:
     return check_files(list(map(str, files)), CheckOptions.parse(flags))
 
 
+@takes_frames
+@showing_progress()
 def train(**flags: Any) -> dict[str, dict[str, Any]]:
     """Fine-tune and evaluate. Returns what metrics.json holds."""
-    show_progress()
     options = settle(TrainOptions.parse(flags))
     device = choose_device(options.device, options.use_cuda, together=True)
     from ernie.training import session  # it imports Paddle, which had to be started first
@@ -50,13 +56,34 @@ def train(**flags: Any) -> dict[str, dict[str, Any]]:
     return session.train(options, device)
 
 
+@takes_frames
+@showing_progress()
 def auto(**flags: Any) -> dict[str, Any]:
     """The best model that `time_limit` seconds allow. Returns what metrics.json holds."""
-    show_progress()
     options = AutoOptions.parse(flags)
     from ernie.automl.run import run_auto  # SciPy's solvers are slow to import
 
     return run_auto(options)
+
+
+@takes_frames
+@showing_progress()
+def audit(**flags: Any) -> dict[str, Any] | None:
+    """Write every row of `train_set` to `output`, the most doubtful label first. Returns counts."""
+    options = AuditOptions.parse(flags)
+    from ernie.curation.audit import audit_labels  # SciPy's solvers are slow to import
+
+    summary = audit_labels(options)
+    return None if options.output == "-" else summary
+
+
+@takes_frames
+def suggest(**flags: Any) -> None:
+    """Write the `count` rows of `input` that a `model` would gain most from, for labelling, to `output`."""
+    options = SuggestOptions.parse(flags)
+    from ernie.curation.suggest import suggest_rows  # scikit-learn is slow to import
+
+    suggest_rows(options, _input_of(options))
 
 
 def load(model: str | Path, **flags: Any) -> BasePredictor:
@@ -64,38 +91,41 @@ def load(model: str | Path, **flags: Any) -> BasePredictor:
     return load_model(LoadOptions.parse({"model": model, **flags}))
 
 
+@takes_frames
 def evaluate(**flags: Any) -> dict[str, Any]:
     """The metrics of a `model` on a labelled `input` file."""
     options = EvalOptions.parse(flags)
     predictor, examples = _open(options, labelled=True)
     task, known = predictor.task, list(examples)
-    for example in known:  # a wrong label shows before any time is spent
-        task.check(example)
-    answers = list(_counted(predictor.stream(known, options.batch_size), len(known)))
+    task.check_scored(str(options.input), known)  # a wrong label shows before any time is spent
+    warn_of_one_class(str(options.input), known)
+    answers = list(map(task.abridged, known, counted(predictor.stream(known, options.batch_size), len(known))))
+    if isinstance(task, WholeTextTask):
+        from ernie.linear.comparison import compare, verdict  # SciPy's solvers are slow to import
+
+        if (found := verdict(compare((task, answers), known))).warns:
+            log.warning("%s", found.text)
     return {"documents": len(known), **task.metrics(known, answers)}
 
 
+@takes_frames
 def predict(**flags: Any) -> None:
     """Write a `model`'s answer for every row of `input` to `output`."""
     options = PredictOptions.parse(flags)
-    check_output(options.output)
-    if (
-        "-" not in (options.input, options.output)
-        and Path(options.output).resolve() == Path(options.input or "").resolve()
-    ):
-        raise InputError(f"--output {options.output} would replace the input. Choose another name.")
+    check_output(options.output, options.input)
     predictor, examples = _open(options, labelled=False)
     answers = predictor.stream(examples, options.batch_size, options.explain, options.top_k)
-    write_answers(_counted(answers), options.output, ranked=bool(options.top_k))
+    write_answers(counted(answers), options.output, ranked=bool(options.top_k))
 
 
+@takes_frames
 def embed(**flags: Any) -> dict[str, Any]:
     """Write one vector for every row of `input` to the .npy file `output`."""
     options = EmbedOptions.parse(flags)
     output, path = check_vectors_output(options.output), _input_of(options)
     embedder = load_embedder(options)
     examples = embedder.predictor.read(path, options.read_options, False, options.max_eval_examples)
-    documents, dimensions = write_vectors(_counted(embedder.stream(examples, options.batch_size)), output)
+    documents, dimensions = write_vectors(counted(embedder.stream(examples, options.batch_size)), output)
     return {"output": str(output), "documents": documents, "dimensions": dimensions}
 
 
@@ -127,10 +157,3 @@ def _input_of(options: EvalOptions) -> str:
 def _open(options: EvalOptions, labelled: bool) -> tuple[BasePredictor, Iterator[Example]]:
     path, predictor = _input_of(options), load_model(options)
     return predictor, predictor.read(path, options.read_options, labelled, options.max_eval_examples)
-
-
-def _counted(answers: Iterator[Item], total: int | None = None) -> Iterator[Item]:
-    with progress_bar("Answered", total, "documents") as advance:
-        for answer in answers:
-            advance(1)
-            yield answer

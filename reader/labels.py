@@ -39,15 +39,20 @@ class LabelSet:
     def __len__(self) -> int:
         return len(self.names)
 
-    def index(self, cell: str, place: str) -> int:
+    def find(self, cell: str) -> int | None:
         """The id of a cell that holds a name or, if no name is a number, an id."""
         if cell in self._ids:
             return self._ids[cell]
         label = label_text(cell)
         if label in self._ids:
             return self._ids[label]
-        if self._takes_ids and _INTEGER.fullmatch(label) and 0 <= int(label) < len(self):
-            return int(label)
+        return int(label) if self._takes_ids and _INTEGER.fullmatch(label) and 0 <= int(label) < len(self) else None
+
+    def index(self, cell: str, place: str) -> int:
+        """As `find`, but an unknown label is an error."""
+        if (found := self.find(cell)) is not None:
+            return found
+        label = label_text(cell)
         ids = f" (or their ids, 0 to {len(self) - 1})" if self._takes_ids else ""
         same_letters = [name for name in self.names if spelling(name) == spelling(label)]
         hint = f" Did you mean {same_letters[0]!r}?" if same_letters else suggest(label[:200], self.names)

@@ -126,6 +126,11 @@ class Tokenizer(ABC):
                 f"{folder}: cannot save the tokenizer ({error.strerror}). Choose a writable folder with room."
             ) from None
 
+    @property
+    def file_names(self) -> list[str]:
+        """What `save` writes."""
+        return [*self._files(), SETTINGS_FILE]
+
     def _settings(self) -> dict[str, Any]:
         options = {"is_zh": self.is_zh, **self._options()}
         return {"format_version": FORMAT_VERSION, "tokenizer": type(self).__name__, "options": options}

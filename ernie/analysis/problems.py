@@ -21,6 +21,7 @@ KINDS = {  # what it is, and what to do
         "Labels that differ only by case, width or a full stop",
         "They count as different classes. Spell them alike.",
     ),
+    "vocabulary": ("The model's vocabulary does not suit the text", "Choose a --model for its language."),
     "one_label": ("Only one label", "A classifier needs at least two."),
     "mixed_pairs": ("Pairs in one file and single texts in another", "A model takes one kind. Check the columns."),
 }

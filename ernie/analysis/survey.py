@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ernie.analysis.lengths import count_tokens, describe_lengths
+from ernie.analysis.lengths import count_tokens, describe_lengths, vocabulary_misfit
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.problems import Problems
 from ernie.analysis.sample import Sample
@@ -39,6 +39,8 @@ class Survey:
         self._first_copies: dict[bytes, tuple[str, Any]] = {}  # a text's hash -> its place and label
         self._spellings: dict[str, str] = {}
         for chunk in chunks(self._read(options), CHUNK_CHARACTERS, None):
+            if tokenizer and not self.lengths and (misfit := vocabulary_misfit(chunk, tokenizer)):
+                self.problems.add("vocabulary", None, misfit)
             for example, tokens in zip(chunk, count_tokens(chunk, tokenizer), strict=True):
                 self.lengths.append(tokens)
                 if example.label is not None:

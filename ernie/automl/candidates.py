@@ -11,8 +11,10 @@ import numpy as np
 from ernie.automl.data import Data
 from ernie.inference.blend_folder import StoredEncoder, tensors_under
 from ernie.linear.baseline import thresholded
+from ernie.linear.folds import covered
 from ernie.linear.stacking import Stack, stack
 from ernie.linear.word_model import WordModel
+from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights import read_tensors, write_tensors
 
@@ -73,7 +75,7 @@ class Choice:
     shares: dict[str, float]
 
 
-def choose(data: Data, candidates: Mapping[str, Candidate]) -> Choice:
+def choose(data: Data, candidates: Mapping[str, Candidate], precision: float | None = None) -> Choice:
     held_out = {name: one.held_out for name, one in candidates.items() if name != BASELINE}
     dear = [name for name, one in candidates.items() if isinstance(one.member, StoredEncoder)]
     targets = data.targets[data.rows]
@@ -81,4 +83,8 @@ def choose(data: Data, candidates: Mapping[str, Candidate]) -> Choice:
     if weights := getattr(data.task, "class_weights", None):  # what a weighted loss would have learnt
         stacked = Stack(stacked.weights, stacked.bias + np.log(np.maximum(weights, 1e-6)))
     scores, unseen = stacked.scores(held_out), stacked.scores({name: one.unseen for name, one in candidates.items()})
-    return Choice(thresholded(data.task, scores, targets), stacked, scores, unseen, stacked.shares(held_out))
+    task = thresholded(data.task, scores, targets)
+    if precision and isinstance(task, LabellingTask):
+        rows = np.flatnonzero(covered(scores))
+        task = task.accepting(precision, [data.examples[row] for row in rows], list(map(task.prediction, scores[rows])))
+    return Choice(task, stacked, scores, unseen, stacked.shares(held_out))

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ernie.linear.baseline import MOST_LABELS, most_documents, sample_within, thresholded
-from ernie.linear.folds import covered
+from ernie.linear.folds import ENOUGH_HELD_OUT, covered
 from ernie.linear.stacking import stack
 from ernie.options import TrainOptions
 from ernie.runtime.logs import silenced
@@ -42,6 +42,7 @@ class Data:
     known: int
     given: dict[str, list[Example]] = field(default_factory=dict)  # the user's "dev" and "test"
     notes: list[str] = field(default_factory=list)
+    enough: float = ENOUGH_HELD_OUT  # documents with held-out scores
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -78,8 +79,7 @@ def read_data(options: TrainOptions, time_limit: float) -> Data:
     data = arrange(task_class, examples, options, time_limit, options.dev_fraction or share)
     known = set(map(text_hash, examples))
     for stage, own in given.items():
-        for example in own:
-            data.task.check(example)
+        data.task.check_scored(f"{stage} set", own)
         warn_of_one_class(f"{stage} set", own)
         if shared := sum(text_hash(example) in known for example in own):
             log.warning(

@@ -83,7 +83,9 @@ def learn_frozen(encoder: Encoder, budget: Budget, options: TrainOptions, folder
         heads["mean"] = _head_on_means(data, vectors, rows, named)
     nearly_all = len(vectors.widths) >= 0.9 * sum(len(encoder.windows[row]) for row in np.flatnonzero(vectors.read))
     if not heads or (nearly_all and may_take_maximum(data, options.combine, 1.5 * total)):
-        heads["max"] = HeadLearner(data.task, vectors.segments, data.targets).segments(rows, vectors.bounds, named)
+        heads["max"] = HeadLearner(data.task, vectors.segments, data.targets, data.enough).segments(
+            rows, vectors.bounds, named
+        )
     combine = min(heads, key=lambda way: calibrated_loss(data.task, heads[way].held_out, data.targets[rows]))
     head = heads[combine]
 
@@ -106,7 +108,7 @@ def learn_frozen(encoder: Encoder, budget: Budget, options: TrainOptions, folder
 
 def _head_on_means(data: Data, vectors: Vectors, rows: np.ndarray, names: np.ndarray) -> Head:
     """Both heads are linear, so their blend is one."""
-    learner = HeadLearner(data.task, vectors.means(), data.targets)
+    learner = HeadLearner(data.task, vectors.means(), data.targets, data.enough)
     heads = {"fitted": learner.regression(rows)} | (
         {"names": learner.label_names(rows, names)} if len(names) > 1 else {}
     )

@@ -22,6 +22,7 @@ from ernie.options import LoadOptions
 from ernie.report import Report, Split, read_history, write_report
 from ernie.runtime.logs import progress_bar
 from ernie.tasks import Example, Prediction
+from ernie.tasks.labelling import LabellingTask
 from ernie.training.progress import in_words
 
 log = logging.getLogger(__name__)
@@ -92,7 +93,15 @@ def _split(stage: str, blend: Blend, examples: list[Example], answers: list[Pred
     comparison = compare((task, answers), examples, baseline) if labelled else None
     explain: Callable[..., Any] = partial(_explain, blend, dict(zip(map(id, examples), answers, strict=True)))
     return Split(
-        stage, task, metrics, examples, np.array(list(map(rough_words, examples))), results, explain, comparison
+        stage,
+        task,
+        metrics,
+        examples,
+        np.array(list(map(rough_words, examples))),
+        results,
+        explain,
+        comparison,
+        answers,
     )
 
 
@@ -112,6 +121,8 @@ def _tell(search: Search, table: list[dict[str, Any]], splits: list[Split]) -> N
     for note in search.notes:
         log.warning("%s", note)
     log.info("The model is in %s, and the report in %s.", search.folder.best, search.folder.path / "report.html")
+    if isinstance(search.choice.task, LabellingTask):
+        search.choice.task.announce_acceptance()
     for split in splits:
         log.info("%s: %s", split.name, in_words(split.metrics))
         if split.comparison:

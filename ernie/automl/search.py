@@ -2,9 +2,13 @@
 
 import logging
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ernie.automl.budget import Budget
 from ernie.automl.candidates import RECORD, Candidate, Choice, Findings, choose
@@ -14,6 +18,8 @@ from ernie.automl.frozen import learn_frozen
 from ernie.automl.words import learn_passages, learn_words
 from ernie.inference.blend_folder import link_or_copy, write_blend
 from ernie.inference.loop import NotFinite
+from ernie.linear.folds import covered
+from ernie.linear.word_model import WordModel
 from ernie.options import TrainOptions
 from ernie.runtime import choose_device
 from ernie.training.progress import EventLog
@@ -25,6 +31,13 @@ log = logging.getLogger(__name__)
 
 LEAST_ENCODER_SECONDS = 8  # to start Paddle and load one
 USUAL_SPEED = 3000  # words a second, of a small encoder on two cores
+
+
+@contextmanager
+def scratch_search(data: Data, options: TrainOptions, budget: Budget) -> Iterator["Search"]:
+    """One that leaves no folder behind."""
+    with tempfile.TemporaryDirectory(prefix="ernie-") as folder:
+        yield Search(data, options, budget, RunFolder(folder), EventLog(None))
 
 
 class Search:
@@ -65,12 +78,12 @@ class Search:
         self.notes += findings.notes
         if findings.candidates:
             self.candidates |= findings.candidates
-            self.choice = choose(self.data, self.candidates)
+            self.choice = choose(self.data, self.candidates, self.options.target_precision)
             self._publish()
             score, count = self.data.held_out_score(self.choice.held_out)
             log.info(
-                "%.0f s: after the stage %s, the blend's %s is %.4f on %s held-out documents. It is in %s.",
-                self.budget.spent, name, self.data.task.main_metric, score, f"{count:,}", self.folder.best,
+                "%.0f s: after the stage %s, the blend's %s is %.4f on %s held-out documents.",
+                self.budget.spent, name, self.data.task.main_metric, score, f"{count:,}",
             )  # fmt: skip
         return findings
 
@@ -114,6 +127,12 @@ class Search:
         if self._encoder is None:
             self._encoder = Encoder.load(name, self.data, self.options)
         return self._encoder
+
+    def held_out_everywhere(self) -> np.ndarray:
+        """[known, K]. Where the encoder had no time for a document, the blend of the word models alone."""
+        words = {name: one for name, one in self.candidates.items() if isinstance(one.member, WordModel)}
+        scores = self.choice.held_out
+        return np.where(covered(scores)[:, None], scores, choose(self.data, words).held_out)
 
     def table(self) -> list[dict[str, Any]]:
         """A row for each candidate, and one for the blend."""

@@ -23,7 +23,7 @@ WITH_EDGES = {"words": 0.3, "bigrams": 0.2, "characters": 0.2, "opening": 0.15, 
 
 def learn_words(data: Data, budget: Budget) -> Findings:
     began, words, rows = budget.spent, Words.of(data.examples), data.rows
-    learner = WordLearner(data.task, words, data.targets)
+    learner = WordLearner(data.task, words, data.targets, data.enough)
     members = members_of_baseline(learner, rows)
     baseline = learner.blend(members, rows)
     found = {BASELINE: _candidate("Tuned TF-IDF, the baseline", baseline, data, budget, began, refit=False)}
@@ -55,7 +55,7 @@ def learn_passages(data: Data, budget: Budget, combine: str | None, words: int) 
         note = f"There was no time to look for labels that one passage decides: it needs about {needed:.0f} s more."
         return Findings(notes=[note] if several or combine else [])
     began = budget.spent
-    learnt = WordLearner(data.task, Words.of(data.examples), data.targets).passages(data.rows)
+    learnt = WordLearner(data.task, Words.of(data.examples), data.targets, data.enough).passages(data.rows)
     return Findings({"passages": _candidate("Words of the strongest passages", learnt, data, budget, began)})
 
 

@@ -13,6 +13,7 @@ from ernie.analysis.options import CheckOptions
 from ernie.analysis.printing import format_report
 from ernie.automl.options import AutoOptions
 from ernie.cli.flags import parse_flags
+from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.serving.options import ServeOptions
 from ernie.options import EmbedOptions, EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
 from ernie.runtime.logs import show_progress
@@ -36,10 +37,12 @@ COMMANDS = {
         files="The training file, then any dev and test files.",
         show=format_report,
     ),
+    "audit": Command("Rank rows by how doubtful their label is.", AuditOptions, ernie.audit),
     "auto": Command("Find the best model that a time limit allows.", AutoOptions, ernie.auto),
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
     "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
+    "suggest": Command("Choose the unlabelled rows most worth labelling.", SuggestOptions, ernie.suggest),
     "embed": Command("Write one vector for each whole document.", EmbedOptions, ernie.embed),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
     "serve": Command("Answer HTTP requests with a model.", ServeOptions, ernie.serve),
@@ -53,7 +56,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale
     show_progress()
     try:
-        return _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        status = _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return status
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -63,8 +68,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
+    except OSError as error:  # such as a full disk under standard output
+        print(
+            f"error: {error.filename or 'A file'}: {error.strerror or error}. Check the disk and its space.",
+            file=sys.stderr,
+        )
+        _drop_output()
+        return 2
+
+
+def _drop_output() -> None:
+    """Or Python would try to flush it again as it exits."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _dispatch(name: str = "--help", *arguments: str) -> int:

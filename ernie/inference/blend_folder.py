@@ -1,6 +1,5 @@
 """A blend's model folder: config.json, its word models in model.safetensors, and a model folder for each encoder."""
 
-import json
 import logging
 import os
 import shutil
@@ -16,11 +15,11 @@ from ernie.inference.predictor import BasePredictor, load_predictor
 from ernie.linear.stacking import Stack
 from ernie.linear.word_model import WordModel
 from ernie.models.loading import FORMAT_VERSION, locate_model
-from ernie.models.loading.folder import TENSOR_FILE
+from ernie.models.loading.folder import TENSOR_FILE, check_files, write_config
 from ernie.options import LoadOptions, ModelOptions
 from ernie.tasks import task_from
 from ernie.tasks.whole_text import WholeTextTask
-from ernie.weights.json_files import CONFIG_FILE, Json, is_ours, read_json
+from ernie.weights.json_files import CONFIG_FILE, is_ours, read_json
 from ernie.weights.tensor_files import Tensors, read_tensors, write_tensors
 from reader.storage import sha256
 from tokenization.errors import InputError
@@ -62,20 +61,8 @@ def write_blend(
             shutil.copytree(member.folder, folder / name, copy_function=link_or_copy)
             described[name] = {"kind": "encoder", "weight": weight, "combine": member.combine}
     write_tensors(folder / TENSOR_FILE, tensors)
-    write_config(
-        folder,
-        {
-            "format_version": FORMAT_VERSION,
-            "task": task.settings(),
-            "columns": columns,
-            "blend": described,
-            "checksums": {TENSOR_FILE: sha256(folder / TENSOR_FILE)},
-        },
-    )
-
-
-def write_config(folder: Path, description: Json) -> None:
-    (folder / CONFIG_FILE).write_text(json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    checksums = {TENSOR_FILE: sha256(folder / TENSOR_FILE)}
+    write_config(folder, {"task": task.settings(), "columns": columns, "blend": described, "checksums": checksums})
 
 
 def encoders_in(folder: Path) -> list[str]:
@@ -102,8 +89,7 @@ def open_blend(folder: Path, options: LoadOptions) -> Blend:
     try:
         if description["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: a newer ernie-finetune wrote this model. Upgrade to use it.")
-        if not path.is_file() or sha256(path) != description["checksums"][TENSOR_FILE]:
-            raise InputError(f"{path} is missing or damaged. Copy the model folder again.")
+        check_files(folder, description["checksums"])
         tensors, task = read_tensors(path), task_from(description["task"])
         if not isinstance(task, WholeTextTask) or len(tensors["bias"]) != (len(set(task.label_names)) or 1):
             raise ValueError("its labels do not fit the weights")

@@ -14,6 +14,7 @@ from ernie.runtime import choose_device
 from ernie.tasks import Example, Prediction
 from ernie.tasks.base import documents_of
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of, trained_task
+from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights.tensor_files import Tensors
 from reader.corpus import Corpus, chunks
 from reader.records import ReadOptions
@@ -68,7 +69,7 @@ class BasePredictor(ABC):
             yield _likeliest(found, top_k, self.task.name) if top_k else found
 
     def _checked(self, example: Example) -> Example:
-        self.task.check(example)
+        self.task.check(example._replace(label=None) if isinstance(self.task, WholeTextTask) else example)
         return example
 
 

@@ -20,10 +20,12 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
 
 
-def check_output(output: str) -> None:
+def check_output(output: str, *inputs: str | None) -> None:
     if output == "-":
         return
     path = Path(output)
+    if any(one and one != "-" and Path(one).resolve() == path.resolve() for one in inputs):
+        raise InputError(f"--output {output} would replace the input. Choose another name.")
     if path.suffix.lower() not in (".jsonl", *DELIMITERS) or path.is_dir():
         raise InputError(
             f"--output {output}: use a file name that ends in .jsonl, .tsv or .csv, or - for standard output."
@@ -38,14 +40,17 @@ def write_answers(answers: Iterable[Prediction], output: str, ranked: bool = Fal
         return
     suffix = Path(output).suffix.lower()
     encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"  # without the mark, Excel guesses a local code page
-    with (
-        atomic_file(Path(output)) as draft,
-        draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-    ):
-        if suffix in DELIMITERS:
-            _write_table(map(_by_rank, answers) if ranked else answers, file, DELIMITERS[suffix])
-        else:
-            _write_lines(answers, file)
+    try:
+        with (
+            atomic_file(Path(output)) as draft,
+            draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+        ):
+            if suffix in DELIMITERS:
+                _write_table(map(_by_rank, answers) if ranked else answers, file, DELIMITERS[suffix])
+            else:
+                _write_lines(answers, file)
+    except OSError as error:
+        raise InputError(f"{output}: cannot be written ({error.strerror or error}). Free some space.") from None
 
 
 def _write_lines(answers: Iterable[Prediction], file: TextIO) -> None:
@@ -76,7 +81,7 @@ def _flat(answer: Prediction) -> Prediction:
     """{"probabilities": {"pos": 0.9}} -> {"probabilities.pos": 0.9}"""
     row: Prediction = {}
     for key, value in answer.items():
-        spread = isinstance(value, dict) and key != "evidence"  # whose labels differ from row to row
+        spread = isinstance(value, dict) and key not in ("evidence", "accepted")  # whose labels differ from row to row
         row |= {f"{key}.{name}": part for name, part in value.items()} if spread else {key: value}
     return row
 

@@ -36,7 +36,9 @@ class Baseline:
         """Its answers, and the task with the threshold under which it gave them."""
         scores = [self.model.scores(Words.of(chunk)) for chunk in chunks(examples, CHUNK_CHARACTERS)]
         task = thresholded(self.task, self.held_out, self.targets)
-        return task, list(map(task.prediction, np.concatenate(scores)))
+        return task, [
+            task.abridged(one, task.prediction(row)) for one, row in zip(examples, np.concatenate(scores), strict=True)
+        ]
 
 
 def members_of_baseline(learner: WordLearner, rows: np.ndarray) -> dict[str, Learnt]:

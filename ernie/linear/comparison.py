@@ -8,6 +8,7 @@ import numpy as np
 
 from ernie.linear.baseline import Baseline, constant_answer, most_documents
 from ernie.tasks import Example, Prediction
+from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 
 log = logging.getLogger(__name__)
@@ -24,10 +25,11 @@ def compare(model: Answered, examples: Sequence[Example], baseline: Baseline | N
 
     Without a `baseline` there is only the constant answer, which is then the best for these very documents.
     """
-    task = model[0]
-    known = baseline.targets if baseline else task.targets(examples[:: 1 + len(examples) // most_documents(task)])
+    task = model[0].untuned if isinstance(model[0], LabellingTask) else model[0]
+    known = baseline.targets if baseline else task.targets(examples[:: 1 + 16 * len(examples) // most_documents(task)])
     task, answer = constant_answer(task, known)
-    found = {"metric": task.main_metric, "constant": beside(model, (task, [answer] * len(examples)), examples)}
+    constant = [task.abridged(example, answer) for example in examples]
+    found = {"metric": task.main_metric, "constant": beside(model, (task, constant), examples)}
     if baseline:
         found["tfidf"] = beside(model, baseline.tfidf(examples), examples) | {"training_documents": len(known)}
     return found

@@ -15,15 +15,18 @@ class Fit(NamedTuple):
 
 
 def cross_validate(
-    targets: np.ndarray, score: Callable[[np.ndarray, np.ndarray], np.ndarray], folds: int = FOLDS
+    targets: np.ndarray, score: Callable[[np.ndarray, np.ndarray], np.ndarray], enough: float, folds: int = FOLDS
 ) -> np.ndarray:
-    """[N, K], NaN where no fold scored. `score` learns from the first rows that it is given, and scores the second."""
+    """[N, K], NaN where no fold scored. `score` learns from the first rows that it is given, and scores the second.
+
+    No further fold is run once `enough` rows have scores.
+    """
     stratified = stratified_order(targets)
     scores = np.full(targets.shape, np.nan, np.float32)
     for fold in range(min(folds, len(targets))):
         held = np.sort(stratified[fold::folds])
         scores[held] = score(np.setdiff1d(stratified, held), held)
-        if (fold + 1) * len(held) >= ENOUGH_HELD_OUT:
+        if (fold + 1) * len(held) >= enough:
             break
     return scores
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ernie.linear.folds import Fit, cross_validate
+from ernie.linear.folds import ENOUGH_HELD_OUT, Fit, cross_validate
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # for rows of unit length
 TUNING_DOCUMENTS = 1500
@@ -20,7 +20,10 @@ DENSE_SHARE, DENSE_COLUMNS = 0.04, 1024
 
 
 def tuned_ridge(
-    features: sparse.csr_matrix, targets: np.ndarray, loss: Callable[[np.ndarray, np.ndarray], float]
+    features: sparse.csr_matrix,
+    targets: np.ndarray,
+    loss: Callable[[np.ndarray, np.ndarray], float],
+    enough: float = ENOUGH_HELD_OUT,
 ) -> tuple[float, Fit, np.ndarray]:
     """The strength whose held-out scores have the least `loss`, its fit, and those scores [N, K]."""
     count = len(targets)
@@ -40,7 +43,7 @@ def tuned_ridge(
             weights, bias = ridge(features[known], targets[known], strength)
             return features[held] @ weights + bias
 
-        return strength, ridge(features, targets, strength), cross_validate(targets, score)
+        return strength, ridge(features, targets, strength), cross_validate(targets, score, enough)
     if count > len(sample):
         dual, held_out = _leave_one_out(gram(features), targets, strength)
     return strength, _primal(features, dual), held_out

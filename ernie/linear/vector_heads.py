@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ernie.linear.folds import Fit, cross_validate
+from ernie.linear.folds import ENOUGH_HELD_OUT, Fit, cross_validate
 from ernie.linear.smooth_max import fit_smooth_max, passages_of, smooth_max
 from ernie.linear.stacking import calibrated_loss
 from ernie.tasks.whole_text import WholeTextTask
@@ -24,18 +24,29 @@ class Head(NamedTuple):
     refit: Callable[[np.ndarray], Fit]  # on other rows, with the same settings
 
 
+class Held(NamedTuple):
+    """Labels whose scores are given, and not fitted."""
+
+    scores: np.ndarray  # [rows, K]
+    free: np.ndarray  # [K], true of the other labels
+
+
 class HeadLearner:
     """`vectors` [rows, H] are documents' or segments'. They share a large common part, which is taken off."""
 
-    def __init__(self, task: WholeTextTask, vectors: np.ndarray, targets: np.ndarray) -> None:
-        self.task, self.targets = task, targets
+    def __init__(
+        self, task: WholeTextTask, vectors: np.ndarray, targets: np.ndarray, enough: float = ENOUGH_HELD_OUT
+    ) -> None:
+        self.task, self.targets, self.enough = task, targets, enough
         self._centre = vectors.mean(0)
         self._scale = max(float(np.sqrt(vectors.var(0).sum())), 1e-3 * float(np.linalg.norm(self._centre)), 1e-6)
         self._features = ((vectors - self._centre) / self._scale).astype(np.float32)
 
-    def probe(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Fit:
+    def probe(self, rows: np.ndarray, weights: np.ndarray | None = None, held: Held | None = None) -> Fit:
         """A head for fine-tuning to start from. `weights` [rows] are those of the documents' losses."""
-        return self._unscaled(_penalized(self.task, self._features[rows], self.targets[rows], PROBE_STRENGTH, weights))
+        return self._unscaled(
+            _penalized(self.task, self._features[rows], self.targets[rows], PROBE_STRENGTH, weights, held)
+        )
 
     def regression(self, rows: np.ndarray) -> Head:
         """Logistic or linear, as the task is. The penalty weakens for as long as the held-out loss falls."""
@@ -49,7 +60,7 @@ class HeadLearner:
 
         best = np.inf, STRENGTHS[0], self.targets[rows]
         for strength in STRENGTHS:
-            held_out = cross_validate(self.targets[rows], partial(score, strength))
+            held_out = cross_validate(self.targets[rows], partial(score, strength), self.enough)
             if (loss := calibrated_loss(self.task, held_out, self.targets[rows])) >= best[0]:
                 break
             best = loss, strength, held_out
@@ -68,7 +79,7 @@ class HeadLearner:
             (weights, bias), (own, own_bounds) = learn(rows[known]), passages_of(bounds, rows[held])
             return smooth_max(self._features[own] @ weights + bias, own_bounds)[0]
 
-        return self._head(learn, rows, cross_validate(self.targets[rows], score, SEGMENT_FOLDS))
+        return self._head(learn, rows, cross_validate(self.targets[rows], score, self.enough, SEGMENT_FOLDS))
 
     def segment_probe(self, rows: np.ndarray, bounds: np.ndarray, names: np.ndarray) -> Fit:
         return self._unscaled(self._smooth_max(bounds, names, rows))
@@ -91,7 +102,12 @@ def _directions(names: np.ndarray) -> np.ndarray:
 
 
 def _penalized(
-    task: WholeTextTask, features: np.ndarray, targets: np.ndarray, strength: float, weights: np.ndarray | None = None
+    task: WholeTextTask,
+    features: np.ndarray,
+    targets: np.ndarray,
+    strength: float,
+    weights: np.ndarray | None = None,
+    held: Held | None = None,
 ) -> Fit:
     """One solver for every task's loss, where scikit-learn would fit one label of several at a time."""
     shape = features.shape[1] + 1, targets.shape[1]
@@ -105,7 +121,11 @@ def _penalized(
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         matrix, bias = unpacked(point)
         scores = features @ matrix + bias
+        if held:
+            scores = np.where(held.free, scores, held.scores)
         errors = (task.expected(scores) - targets).astype(np.float32) * counts[:, None]
+        if held:
+            errors *= held.free
         slopes = np.vstack([features.T @ errors + strength * matrix, bias_scale * errors.sum(0)])
         loss = counts @ task.losses(scores, targets) + strength / 2 * np.square(matrix).sum()
         return loss, slopes.ravel().astype(float)

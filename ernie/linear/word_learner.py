@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ernie.linear.folds import cross_validate
+from ernie.linear.folds import ENOUGH_HELD_OUT, cross_validate
 from ernie.linear.ridge import ridge, tuned_ridge
 from ernie.linear.smooth_max import fit_smooth_max, passages_of, smooth_max
 from ernie.linear.stacking import calibrated_loss, stack
@@ -32,8 +32,8 @@ class Learnt(NamedTuple):
 class WordLearner:
     """`rows` are the documents to learn from."""
 
-    def __init__(self, task: WholeTextTask, words: Words, targets: np.ndarray) -> None:
-        self.task, self.words, self.targets = task, words, targets
+    def __init__(self, task: WholeTextTask, words: Words, targets: np.ndarray, enough: float = ENOUGH_HELD_OUT) -> None:
+        self.task, self.words, self.targets, self.enough = task, words, targets, enough
         self._counts = cache(lambda view: words.count(view, words.documents))
 
     def tfidf(self, views: Mapping[str, float], rows: np.ndarray) -> Learnt:
@@ -47,7 +47,9 @@ class WordLearner:
                 blocks.append(vocabularies[view].features(counts) * share**0.5)
             features, targets = sparse.hstack(blocks, format="csr"), self.targets[rows]
             if strength is None:
-                strength, fit, held_out = tuned_ridge(features, targets, partial(calibrated_loss, self.task))
+                strength, fit, held_out = tuned_ridge(
+                    features, targets, partial(calibrated_loss, self.task), self.enough
+                )
             else:
                 fit, held_out = ridge(features, targets, strength), targets[:0]
             pieces = np.split(fit.weights, np.cumsum([block.shape[1] for block in blocks])[:-1])
@@ -74,7 +76,7 @@ class WordLearner:
             vocabulary, weights = model.parts["presence"]
             return vocabulary.features(counts.rows(rows[held])) @ weights + model.bias
 
-        return Learnt(learn(rows), cross_validate(self.targets[rows], score), learn)
+        return Learnt(learn(rows), cross_validate(self.targets[rows], score, self.enough), learn)
 
     def passages(self, rows: np.ndarray) -> Learnt:
         """It starts from the words of the labels' names, which point to the passages that matter."""
@@ -95,7 +97,7 @@ class WordLearner:
             model, (own, own_bounds) = learn(rows[known]), passages_of(bounds, rows[held])
             return smooth_max(features[own] @ model.parts["stems"].weights + model.bias, own_bounds)[0]
 
-        return Learnt(learn(rows), cross_validate(self.targets[rows], score, PASSAGE_FOLDS), learn)
+        return Learnt(learn(rows), cross_validate(self.targets[rows], score, self.enough, PASSAGE_FOLDS), learn)
 
     def label_names(self, rows: np.ndarray) -> Learnt:
         """How much a document is like each label's name. It learns from no label, so it suits small files."""

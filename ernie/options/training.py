@@ -36,6 +36,12 @@ class TaskOptions(Options):
         f"How segments make a document's labels. With max, one passage can decide a label. {BY_MODEL}",
         choices=("mean", "length", "attention", "max"),
     )
+    target_precision: float | None = setting(
+        None,
+        "Mark as `accepted` the answers that are right at least this often. It needs held-out data.",
+        above=0,
+        below=1,
+    )
     max_query_length: int | None = flag(None, "Truncate questions at N tokens. Default: read them whole.", least=1)
     max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
     n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)

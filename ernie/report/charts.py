@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ernie.report.decisions import Decisions
 from ernie.report.history import History, Point
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 312, 8, 148
@@ -19,6 +20,26 @@ class Chart(NamedTuple):
     y_ticks: list[tuple[float, str]]
     best: float | None  # the x of the best model's step
     frame: tuple[int, int, int, int] = (LEFT, RIGHT, TOP, BOTTOM)
+    x_name: str = "step"
+    guide: tuple[Point, Point] | None = None  # a dashed line to compare with
+
+
+def decision_charts(decisions: Decisions, target: float | None) -> list[Chart]:
+    curve = decisions.precision_by_coverage()
+    lowest = min(0.9, target or 1, *(precision for _, precision in curve))
+    title, aim = f"Calibration (error {decisions.calibration_error():.3f})", target and ((0.0, target), (1.0, target))
+    return [
+        _share_chart(title, "confidence", decisions.calibration(), 0, ((0, 0), (1, 1))),
+        _share_chart("Precision against coverage", "share accepted", curve, lowest, aim or None),
+    ]
+
+
+def _share_chart(title: str, x_name: str, points: list[Point], low: float, guide: tuple[Point, Point] | None) -> Chart:
+    levels = _round_numbers(low, 1)
+    x, y = _scale(0, 1, LEFT, RIGHT), _scale(levels[0], levels[-1], BOTTOM, TOP)
+    ends = guide and ((x(guide[0][0]), y(guide[0][1])), (x(guide[1][0]), y(guide[1][1])))
+    x_ticks, y_ticks = [(x(n / 4), f"{n / 4:g}") for n in range(5)], [(y(level), f"{level:.5g}") for level in levels]
+    return Chart(title, {"train": [(x(a), y(b)) for a, b in points]}, x_ticks, y_ticks, None, x_name=x_name, guide=ends)
 
 
 def charts_of(history: History, main_metric: str) -> list[Chart]:

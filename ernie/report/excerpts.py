@@ -20,6 +20,7 @@ class Piece(NamedTuple):
     end: int
     read: bool
     score: float | None
+    marked: bool = False  # it is in the first passage of a predicted label's evidence
 
 
 class Excerpt(NamedTuple):
@@ -32,9 +33,15 @@ class Excerpt(NamedTuple):
         return sum(piece.end - piece.start for piece in self.pieces)
 
 
-def excerpt_of(text: str, segments: Sequence[Prediction], suffix: str = "") -> Excerpt:
+def excerpt_of(
+    text: str, segments: Sequence[Prediction], suffix: str = "", evidence: Sequence[Prediction] = ()
+) -> Excerpt:
     """`suffix` is "_b" for a pair's second text."""
-    pieces = _pieces(text, segments, suffix)
+    marks = [(one.get(f"start{suffix}", 0), one.get(f"end{suffix}", 0)) for one in evidence]
+    pieces = [
+        piece._replace(marked=any(start <= piece.start < end for start, end in marks))
+        for piece in _pieces(text, segments, suffix)
+    ]
     places = (np.arange(STRIP_CELLS) + 0.5) * len(text) / STRIP_CELLS
     sampled = np.searchsorted([piece.end for piece in pieces], places) if len(pieces) > 1 else []
     return Excerpt(text, _shortened(pieces) if len(text) > MAX_CHARACTERS else pieces, [pieces[at] for at in sampled])
@@ -67,10 +74,10 @@ def _pieces(text: str, segments: Sequence[Prediction], suffix: str) -> list[Piec
 
 def _shortened(pieces: list[Piece]) -> list[Piece]:
     """The beginnings of the pieces that score highest. Short ones leave their room to the others."""
-    chosen = sorted(pieces, key=lambda piece: (not piece.read, -(piece.score or 0)))[:MAX_PIECES]
+    chosen = sorted(pieces, key=lambda piece: (not piece.marked, not piece.read, -(piece.score or 0)))[:MAX_PIECES]
     shown, room = [], MAX_CHARACTERS
-    for done, piece in enumerate(sorted(chosen, key=lambda piece: piece.end - piece.start)):
-        length = min(piece.end - piece.start, room // (len(chosen) - done))
+    for done, piece in enumerate(sorted(chosen, key=lambda piece: (not piece.marked, piece.end - piece.start))):
+        length = min(piece.end - piece.start, max(room // (len(chosen) - done), room // 2 * piece.marked))
         shown.append(piece._replace(end=piece.start + length))
         room -= length
     return sorted(shown)

@@ -1,11 +1,9 @@
 """The mean of documents' scores, with its 95% confidence interval."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-Z = 1.959964  # of the normal distribution, at 97.5%
 RESAMPLES = 1000
 
 
@@ -16,19 +14,16 @@ class Estimate(NamedTuple):
 
 
 def estimate(scores: np.ndarray) -> Estimate:
-    low, high = _wilson(scores) if np.isin(scores, (0, 1)).all() else _bootstrap(scores)
-    return Estimate(float(scores.mean()), low, high)
+    from scipy import stats  # slow to import
 
-
-def _wilson(scores: np.ndarray) -> tuple[float, float]:
-    count, share = len(scores), float(scores.mean())
-    centre = (count * share + Z**2 / 2) / (count + Z**2)
-    radius = Z * math.sqrt(count * share * (1 - share) + Z**2 / 4) / (count + Z**2)
-    return max(0.0, centre - radius), min(1.0, centre + radius)
-
-
-def _bootstrap(scores: np.ndarray) -> tuple[float, float]:
-    generator = np.random.default_rng(0)
-    means = [generator.choice(scores, len(scores)).mean() for _ in range(RESAMPLES)]
-    low, high = np.quantile(means, (0.025, 0.975))
-    return float(low), float(high)
+    mean = float(scores.mean())
+    if np.isin(scores, (0, 1)).all():
+        low, high = stats.binomtest(int(scores.sum()), len(scores)).proportion_ci(method="wilson")
+    elif len(scores) == 1:
+        low = high = mean
+    else:
+        found = stats.bootstrap(
+            (scores,), np.mean, n_resamples=RESAMPLES, batch=20, method="percentile", random_state=0
+        )
+        low, high = found.confidence_interval
+    return Estimate(mean, float(low), float(high))

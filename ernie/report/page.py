@@ -1,6 +1,7 @@
 """Fills the template. Everything that came from a user's files is escaped."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from ernie.report.charts import charts_of
 from ernie.report.history import History
 from ernie.report.split import Split
 from reader.storage import atomic_file
+
+_PART = re.compile(r".+?(?:[_/#.:|>]+(?=\w)|(?<=[a-z])(?=[A-Z])|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ def write_report(report: Report, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=_number, thousands="{:,}".format, setting=_setting, clip=_clip)
+    environment.filters.update(
+        number=_number, thousands="{:,}".format, setting=_setting, clip=_clip, parts=_PART.findall
+    )
     charts = charts_of(report.history, report.main_metric)
     page = environment.get_template("report.html").render(report=report, charts=charts, verdict=verdict, rivals=NAMES)
     with atomic_file(path) as draft:

@@ -1,6 +1,7 @@
 """How a model fared on one set of documents, from its task's results."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ernie.linear.comparison import Comparison
+from ernie.report.charts import Chart, decision_charts
 from ernie.report.classes import Confusions
+from ernie.report.decisions import Decisions
 from ernie.report.excerpts import Excerpt, excerpt_of
 from ernie.report.intervals import Estimate, estimate
 from ernie.tasks.base import Example, Prediction, Result, Task
+from ernie.tasks.labelling import LabellingTask
 
 MISTAKES = 10
 BANDS = 5
@@ -49,6 +53,7 @@ class Split:
     results: Sequence[Result]  # empty if the documents have no labels
     explain: Callable[[list[Example]], Iterable[Prediction]]  # answers again, with `segments`
     comparison: Comparison | None = None
+    answers: Sequence[Prediction] = ()
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -62,6 +67,22 @@ class Split:
     def warning(self) -> str | None:
         collapse = self.confusions and self.confusions.collapse()
         return f"The {self.name} predictions have collapsed to one class: {collapse}" if collapse else None
+
+    def decision_charts(self) -> list[Chart]:
+        if not (isinstance(task := self.task, LabellingTask) and self.results):
+            return []
+        given = [one for pair in zip(self.examples, self.answers, strict=False) for one in task.decisions(*pair)]
+        target = task.acceptance["precision"] if task.acceptance else None
+        return decision_charts(Decisions(*np.array(given).T), target) if given else []
+
+    def never_predicted(self) -> list[tuple[str, int]]:
+        """The labels that documents have but no answer gives, with their documents, commonest first."""
+        if not (isinstance(task := self.task, LabellingTask) and self.answers):
+            return []
+        given = {name for answer in self.answers for name in task.predicted(answer)}
+        return Counter(
+            name for one in self.examples for name in task.known_labels(one) if name not in given
+        ).most_common()
 
     def headlines(self) -> list[Headline]:
         """The main metric first. The interval is that of the mean result, which need not be one of the metrics."""
@@ -97,6 +118,7 @@ class Split:
         for index, answer in zip(chosen, self.explain([self.examples[index] for index in chosen]), strict=True):
             example = self.examples[index]
             texts = {"": example.text, "_b": example.text_b}
-            excerpts = [excerpt_of(text, answer["segments"], suffix) for suffix, text in texts.items() if text]
+            marks = [passages[0] for passages in answer.get("evidence", {}).values() if len(answer["segments"]) > 1]
+            excerpts = [excerpt_of(text, answer["segments"], suffix, marks) for suffix, text in texts.items() if text]
             mistakes.append(Mistake(example.id, int(self.lengths[index]), self.results[index], excerpts))
         return mistakes

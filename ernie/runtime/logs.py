@@ -3,13 +3,15 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
 
 LINE_SECONDS = 30
 PACKAGES = ("ernie", "reader", "tokenization")
@@ -50,11 +52,31 @@ def progress_bar(title: str, total: int | None, unit: str) -> Iterator[Callable[
         yield advance
 
 
+def counted(answers: Iterable[Item], total: int | None = None) -> Iterator[Item]:
+    with progress_bar("Answered", total, "documents") as advance:
+        for answer in answers:
+            advance(1)
+            yield answer
+
+
 def new_bar(wanted: bool, **settings: Any) -> tqdm:
     """A widget in a notebook, text on a terminal, and nothing elsewhere."""
     from tqdm.auto import tqdm as fitting_bar  # it looks for a notebook as it is imported
 
     return fitting_bar(disable=not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)), **settings)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """As `show_progress`, but the loggers are left as they were found."""
+    before = [(one, list(one.handlers), one.level, one.propagate) for one in map(logging.getLogger, PACKAGES)]
+    show_progress()
+    try:
+        yield
+    finally:
+        for logger, handlers, level, propagate in before:
+            logger.handlers, logger.propagate = handlers, propagate
+            logger.setLevel(level)
 
 
 @contextmanager

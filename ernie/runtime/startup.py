@@ -4,7 +4,9 @@ import ctypes
 import importlib.util
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
 from functools import cache
 from pathlib import Path
@@ -42,10 +44,13 @@ def start_paddle() -> None:
     chosen_threads = os.environ.pop("OMP_NUM_THREADS", None)  # Paddle prints a warning about any but 1
     root = logging.getLogger()
     handlers, level = list(root.handlers), root.level
+    on_term = signal.getsignal(signal.SIGTERM)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about ccache and a missing GPU, neither of which matters here
         import paddle
     root.handlers, root.level = handlers, level  # the import sets up logging for the whole program
+    if on_term is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_term)  # and takes this signal in C, unseen by Python
     os.environ.pop("OMP_NUM_THREADS", None)  # or child processes would inherit Paddle's 1
     if chosen_threads is not None:
         os.environ["OMP_NUM_THREADS"] = chosen_threads

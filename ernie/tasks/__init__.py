@@ -1,6 +1,8 @@
 """The tasks. Importing them needs no Paddle; a task imports its head when asked to build it."""
 
-from typing import Any
+from dataclasses import fields
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 from ernie.tasks.base import Example, Prediction, Task
 from ernie.tasks.classification import Classification
@@ -40,7 +42,22 @@ def task_named(name: str) -> type[Task]:
 
 def task_from(settings: dict[str, Any]) -> Task:
     """The inverse of `Task.settings`."""
-    return task_named(settings["name"])(**{name: value for name, value in settings.items() if name != "name"})
+    task = task_named(settings["name"])(**{name: value for name, value in settings.items() if name != "name"})
+    hints = get_type_hints(type(task))
+    for field in fields(task):
+        if not _is_of_type(value := getattr(task, field.name), hints[field.name]):
+            raise ValueError(f"{field.name} is {value!r:.40}")
+        if hints[field.name] == list[str] and len(set(value)) < len(value):
+            raise ValueError(f"one of the {field.name} is listed twice")
+    return task
+
+
+def _is_of_type(value: Any, hint: Any) -> bool:
+    if isinstance(hint, UnionType):
+        return any(_is_of_type(value, one) for one in get_args(hint))
+    if get_origin(hint) is list:
+        return isinstance(value, list) and all(_is_of_type(item, get_args(hint)[0]) for item in value)
+    return isinstance(value, int | float if hint is float else get_origin(hint) or hint)
 
 
 __all__ = ["DEFAULT_TASK", "TASKS", "Example", "Prediction", "Task", "task_from", "task_named"]

@@ -217,6 +217,15 @@ class Task(Readout):
 
     # Scoring
 
+    def check_scored(self, name: str, examples: Sequence[Example]) -> None:
+        """As `check`, for the documents of a set that is scored and not learnt from."""
+        for example in examples:
+            self.check(example)
+
+    def abridged(self, example: Example, answer: Prediction) -> Prediction:
+        """What is kept of an answer while a whole set is scored."""
+        return answer
+
     @abstractmethod
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]: ...
 

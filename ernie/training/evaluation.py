@@ -7,8 +7,10 @@ import numpy as np
 
 from ernie.inference.loop import NotFinite, answer
 from ernie.inference.paddle_engine import PaddleEngine
+from ernie.inference.predictor import CHUNK_SCORES
 from ernie.models.nn.model import Model
 from ernie.tasks import Prediction
+from ernie.tasks.labelling import LabellingTask
 from ernie.training.datasets import Dataset
 from ernie.training.progress import in_words as in_words
 from ernie.training.world import World
@@ -23,19 +25,32 @@ class Evaluation:
     metrics: dict[str, Any]
 
 
-def evaluate(model: Model, dataset: Dataset, world: World, max_tokens: int | None, tune: bool) -> Evaluation:
+def evaluate(
+    model: Model,
+    dataset: Dataset,
+    world: World,
+    max_tokens: int | None,
+    tune: bool,
+    calibrate: bool = False,
+    target_precision: float | None = None,
+) -> Evaluation:
     """Every rank returns the same, so all reach the same decisions. It runs in float32, as prediction does.
 
-    With `tune`, the model's task takes the thresholds that suit this dataset.
+    With `tune`, the model's task takes the thresholds, and with `calibrate` the temperature, that suit this dataset.
     """
     spec, lengths = model.spec, dataset.corpus.lengths
+    if tune and isinstance(spec.task, LabellingTask):
+        spec = replace(spec, task=spec.task.untuned)
     engine = PaddleEngine(model, max_tokens)
     shares = balance(lengths, world.size)
     mine = np.array(shares[world.rank], np.int64)
     found: list[Prediction] | str
     try:
-        chunks = epoch_steps(lengths[mine], CHUNK_TOKENS, None, 0, in_tokens=True)
-        found = [one for chunk in chunks for one in answer(spec, engine, dataset.documents(mine[chunk]))]
+        least = CHUNK_TOKENS * len(getattr(spec.task, "labels", ())) // CHUNK_SCORES  # what an answer itself costs
+        found = []
+        for chunk in epoch_steps(np.maximum(lengths[mine], least), CHUNK_TOKENS, None, 0, in_tokens=True):
+            documents = dataset.documents(mine[chunk])
+            found += map(spec.task.abridged, (one.example for one in documents), answer(spec, engine, documents))
     except NotFinite as error:  # the other ranks are waiting, and must stop too
         found = str(error)
 
@@ -46,7 +61,12 @@ def evaluate(model: Model, dataset: Dataset, world: World, max_tokens: int | Non
         by_document.update(zip(share, part, strict=True))
     answers, task = [by_document[index] for index in range(len(dataset))], spec.task
     if tune:
+        if calibrate and isinstance(task, LabellingTask):
+            task, answers = task.calibrated(dataset.examples, answers)
         task, answers = task.tuned(dataset.examples, answers)
+        if target_precision and isinstance(task, LabellingTask):
+            task = task.accepting(target_precision, dataset.examples, answers)
+            answers = list(map(task.restated, answers))
         model.spec = replace(spec, task=task)
     metrics = task.metrics(dataset.examples, answers) if dataset.labelled else {}
     return Evaluation(answers, {"documents": len(dataset), **metrics})

@@ -19,7 +19,7 @@ from scipy.special import logsumexp
 from ernie.inference.loop import NotFinite, read_chains
 from ernie.inference.paddle_engine import PaddleEngine
 from ernie.linear.folds import Fit
-from ernie.linear.vector_heads import HeadLearner
+from ernie.linear.vector_heads import HeadLearner, Held
 from ernie.models.nn.encoder import Memory
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
@@ -68,8 +68,8 @@ class FirstFit:
         count = max(classes, np.searchsorted(np.cumsum(costs), TOKEN_SHARE * epochs * lengths.sum(), side="right"))
         return [order[chunk] for chunk in epoch_steps(costs[:count], CHUNK_TOKENS, None, 0, in_tokens=True)]
 
-    def fit(self, chunks: list[np.ndarray], max_seconds: float | None) -> int:
-        """Set the head's classifier, on every rank. Returns how many documents there was time for."""
+    def fit(self, chunks: list[np.ndarray], max_seconds: float | None, kept: Sequence[int] = ()) -> int:
+        """Set the classifier, but for the `kept` labels, on every rank. Returns how many documents it read."""
         world, began, parts = self._world, time.monotonic(), []
         at_once = world.size * world.from_leader(lambda: self._engine.workers)
         for start in range(0, len(chunks), at_once):
@@ -80,7 +80,7 @@ class FirstFit:
         documents = np.concatenate(chunks)[: len(vectors)]
         classifier = self._model.head.classifier
         if world.leads:
-            weight, bias = self._layer(documents, vectors)
+            weight, bias = self._layer(documents, vectors, kept)
             classifier.weight.set_value(np.ascontiguousarray(weight, np.float32))
             classifier.bias.set_value(bias.astype(np.float32))
         world.broadcast(classifier.weight)
@@ -121,7 +121,7 @@ class FirstFit:
             chosen[index] = {segments[place].number: 1.0 for place in places}
         return collator.narrowed(chosen)
 
-    def _layer(self, documents: np.ndarray, vectors: np.ndarray) -> Fit:
+    def _layer(self, documents: np.ndarray, vectors: np.ndarray, kept: Sequence[int]) -> Fit:
         task, collator, strata = self._model.spec.task, self._collator(documents), self._strata[documents]
         segments = np.array([len(collator.scored_segments(index)) for index in range(len(documents))])
         read = np.minimum(segments, MOST_SEGMENTS)
@@ -132,12 +132,18 @@ class FirstFit:
         weights *= np.maximum([one.weight for one in collator.inputs], LEAST_WEIGHT)
         assert isinstance(task, WholeTextTask)
         targets = task.targets([one.example for one in collator.inputs])
-        weight, bias = HeadLearner(task, means, targets).probe(np.arange(len(means)), weights)
+        classifier = self._model.head.classifier
+        before, free = (
+            Fit(classifier.weight.numpy(), classifier.bias.numpy()),
+            ~np.isin(np.arange(targets.shape[1]), kept),
+        )
+        learner, rows = HeadLearner(task, means, targets), np.arange(len(means))
+        weight, bias = learner.probe(rows, weights, Held(means @ before.weights + before.bias, free) if kept else None)
         if task.takes_maximum:  # the log-sum-exp of a document's logits lies above their mean, by about this much
             stands_for = (np.arange(MOST_SEGMENTS) < read[:, None]) * (segments / read)[:, None]
             excess = logsumexp((vectors - means[:, None]) @ weight, axis=1, b=stands_for[..., None])
             bias = bias - np.average(excess, axis=0, weights=weights)
-        return Fit(weight, bias)
+        return Fit(np.where(free, weight, before.weights), np.where(free, bias, before.bias))
 
 
 def rarest_labels(examples: Sequence[Example], task: Task) -> np.ndarray:

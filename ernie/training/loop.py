@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,9 +51,13 @@ class Run:
     world: World
     folder: RunFolder
     event_log: EventLog
+    kept_labels: Sequence[int] = ()  # the head's first fit leaves their rows as they are
 
     def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
-        return evaluate(self.model, dataset, self.world, self.options.max_batch_tokens, tune)
+        calibrate, options = self.hyperparameters.version > 1, self.options
+        return evaluate(
+            self.model, dataset, self.world, options.max_batch_tokens, tune, calibrate, options.target_precision
+        )
 
     def load_model(self, folder: Path) -> None:
         """Rank 0 reads the weights, and passes them on."""
@@ -155,7 +160,7 @@ class Trainer:
         chunks = first_fit.sample(run.hyperparameters.epoch * self.total / len(self.plan), options.fast_dev_run)
         planned = sum(map(len, chunks))
         log.info("Fitting the new head to the frozen encoder's vectors of %s documents.", f"{planned:,}")
-        if (documents := first_fit.fit(chunks, self.clock.limit)) < planned:
+        if (documents := first_fit.fit(chunks, self.clock.limit, run.kept_labels)) < planned:
             log.info("--max_seconds left time for %s of them.", f"{documents:,}")
         self.state.probe_seconds = run.world.mean(time.monotonic() - began)
         run.event_log.note("probe", 0, documents=documents, seconds=round(self.state.probe_seconds, 4))

@@ -1,7 +1,7 @@
 """From flags to a model's spec, its starting tensors and its data. Every mistake shows here, before training."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.tasks.spec import ModelSpec, check_length, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.training.datasets import Dataset, warn_of_overlap
 from ernie.training.hyperparameters import NEW_RUN, Began, Hyperparameters, head_init_for, hyperparameters_for
+from ernie.training.new_labels import kept_labels, with_new_labels
 from ernie.training.splitting import SPLIT_RULE, example_sources
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -34,6 +35,7 @@ class Prepared:
     source: str
     datasets: dict[str, Dataset]  # "train", "dev" and "test", where the run has them
     split_rule: int = SPLIT_RULE
+    kept_labels: Sequence[int] = ()  # where a trained head has gained labels, those that it had
 
 
 def settle(options: TrainOptions) -> TrainOptions:
@@ -69,6 +71,11 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
     name_idle_flags(options, task_class)
+    held_out = options.train_set and (options.dev_set or options.dev_fraction)
+    if options.target_precision and "target_precision" in task_class.flags and not held_out:
+        raise InputError(
+            "--target_precision is met on held-out data. Give --train_set, and --dev_set or --dev_fraction."
+        )
     trained_columns = {} if options.train_set else weights.settings.get("columns", {})
     read_options = replace(options.read_options, preferred=trained_columns)
     sources = example_sources(task_class, options, read_options, split_rule)
@@ -79,23 +86,26 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
         stage: Dataset.load(stage, read, tokenizer, keep_text=stage != "train", offsets=task_class.needs_offsets)
         for stage, read in sources.items()
     }
-    task, tensors = _task_and_tensors(task_class, trained, weights, datasets.get("train"), options, source)
+    train = datasets.get("train")
+    task, tensors = _task_and_tensors(task_class, trained, weights, train, options, source, began.version > 1)
     head_is_new = "head.classifier.weight" not in tensors
+    kept = kept_labels(trained, task) if not head_is_new else []
     spec = with_dropout(resolve(weights, tokenizer, task, options), weights, options)
     if "train" in datasets:
         spec = replace(spec, columns=options.named_columns)
     if options.train_all and not spec.reading.repeat_input:
         log.warning("--train_all has no effect without --repeat_input.")
-    for dataset in datasets.values():
-        for example in dataset.examples:
-            task.check(example)
+    for example in datasets["train"].examples if "train" in datasets else ():
+        task.check(example)
+    for stage in sorted(datasets.keys() - {"train"}):
+        task.check_scored(f"{stage} set", datasets[stage].examples)
     for dataset in datasets.values():
         dataset.describe(spec)
     warn_of_overlap(datasets)
-    head_init = head_init_for(weights, options, task, head_is_new, began)
+    head_init = head_init_for(weights, options, task, head_is_new or bool(kept), began)
     length, documents = spec.reading.max_seq_len, len(datasets.get("train", ()))
     hyperparameters = hyperparameters_for(weights, options, length, documents, task, head_init, began.version)
-    return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule)
+    return Prepared(spec, hyperparameters, tensors, source, datasets, split_rule, kept)
 
 
 def name_idle_flags(options: TrainOptions, task: type[Task]) -> None:
@@ -143,6 +153,7 @@ def _task_and_tensors(
     train: Dataset | None,
     options: TrainOptions,
     source: str,
+    keep_rows: bool,
 ) -> tuple[Task, dict[str, np.ndarray]]:
     if train is None:
         if not isinstance(trained, task_class):
@@ -154,6 +165,8 @@ def _task_and_tensors(
     if head_fits:
         log.info("The weights' head fits this data, and goes on learning.")
         return task, weights.tensors
+    if keep_rows and (widened := with_new_labels(trained, task, train.examples, weights, options)):
+        return widened
     if trained and trained.fine_tuned:
         log.warning("The weights' head was trained for another task or other labels, so a new one starts.")
     keep = ("encoder.", "head.pooler.")  # the pooler is pretrained with the encoder

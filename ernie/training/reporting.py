@@ -50,7 +50,17 @@ def _split(run: Run, dataset: Dataset, evaluation: Evaluation, comparison: Compa
     task, examples = run.model.spec.task, dataset.examples
     results = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
     explain = partial(_explain, run)
-    return Split(dataset.name, task, evaluation.metrics, examples, dataset.corpus.lengths, results, explain, comparison)
+    return Split(
+        dataset.name,
+        task,
+        evaluation.metrics,
+        examples,
+        dataset.corpus.lengths,
+        results,
+        explain,
+        comparison,
+        evaluation.answers,
+    )
 
 
 def _explain(run: Run, examples: list[Example]) -> list[Prediction]:

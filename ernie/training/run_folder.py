@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 
 AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite true."
 # What a run that was stored before these settings existed did.
-EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(("--freeze_layers", "--lora_rank", "text_prefix"))
+EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(
+    ("--freeze_layers", "--lora_rank", "--target_precision", "text_prefix")
+)
 EARLIER_SETTINGS |= {"the command": "ernie train", "--head_init": "random", "the task's combine": "mean"}
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
@@ -69,7 +71,7 @@ class RunFolder:
         elif changes := differences(record["identity"], identity):
             raise InputError(f"{self.path}: holds a run with other settings or data: {changes}. {AFRESH}")
         elif record["finished"] and self.metrics.exists() and self.best.exists() and self.last.exists():
-            return json.loads(self.metrics.read_text(encoding="utf-8"))
+            return self._read_metrics()
         self._write_record(identity, finished=False)
         return None
 
@@ -139,6 +141,12 @@ class RunFolder:
         for folder in (*self.checkpoints(), self.best, self.last, *([self.stages] if self._record.exists() else [])):
             if folder.exists():
                 remove_folder(folder)
+
+    def _read_metrics(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.metrics.read_bytes()))
+        except (ValueError, TypeError):
+            raise InputError(f"{self.metrics} is damaged. Remove it, and the same command writes it again.") from None
 
     def _read_record(self) -> dict[str, Any]:
         try:

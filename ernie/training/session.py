@@ -12,7 +12,8 @@ from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import add_adapters, freeze
 from ernie.options import TrainOptions
 from ernie.runtime import cpu_threads
-from ernie.training.baselines import compare_with_baselines
+from ernie.tasks.labelling import LabellingTask
+from ernie.training.baselines import check_on_training_set, compare_with_baselines
 from ernie.training.checkpoints import RunState
 from ernie.training.dashboards import check_dashboard, dashboard
 from ernie.training.datasets import Dataset
@@ -73,7 +74,8 @@ def _fine_tune(
         log.info("The run in %s has finished already. To train again, give --overwrite true.", folder.path)
         return start["metrics"]
 
-    run = Run(options, prepared.hyperparameters, model, world, folder, EventLog(folder.events if world.leads else None))
+    event_log = EventLog(folder.events if world.leads else None)
+    run = Run(options, prepared.hyperparameters, model, world, folder, event_log, prepared.kept_labels)
     state = RunState(**start["state"]) if "state" in start else RunState(start["identity"], fresh)
     datasets = prepared.datasets
     trainer = Trainer(run, datasets["train"], datasets.get("dev"), state, precision)
@@ -88,6 +90,8 @@ def _fine_tune(
     if state.best_step not in (None, state.step):
         run.load_model(folder.best)
     evaluations = _score(run, datasets, state.step, {"dev": trainer.best} if trainer.best else {})
+    if "dev" not in datasets and not options.fast_dev_run:
+        check_on_training_set(run, datasets["train"])
     run.event_log.note("end", state.step, best_step=state.best_step or state.step)
     log.info("The best model, from step %d, is in %s.", state.best_step or state.step, folder.best)
     metrics = world.from_leader(lambda: _conclude(run, datasets, evaluations))
@@ -184,6 +188,8 @@ def _conclude(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Eva
     """The baselines, the report and the verdict. Returns what metrics.json holds."""
     comparisons = compare_with_baselines(run.model.spec.task, datasets, evaluations, run.options)
     report_on(run, datasets, evaluations, comparisons)
+    if isinstance(task := run.model.spec.task, LabellingTask):
+        task.announce_acceptance()
     for stage, comparison in {} if run.options.fast_dev_run else comparisons.items():
         announce(stage, comparison)
     metrics = {stage: evaluation.metrics for stage, evaluation in evaluations.items()}

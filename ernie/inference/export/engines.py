@@ -9,13 +9,13 @@ import numpy as np
 
 from ernie.models.config import EncoderConfig
 from ernie.models.loading import Weights, locate_model, read_description
+from ernie.models.loading.folder import check_files
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device, cpu_threads, require, wanted_device
 from ernie.tasks.base import Output
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, trained_task
 from ernie.weights.json_files import CONFIG_FILE, read_json
 from reader.batches import SegmentBatch
-from reader.storage import sha256
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -79,9 +79,7 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[ModelSpec, GraphEng
         start = {"onnx": _onnx_runtime, "paddle": _paddle_inference}[export["format"]]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the export again.") from None
-    for name, checksum in files.items():
-        if not (folder / name).is_file() or sha256(folder / name) != checksum:
-            raise InputError(f"{folder / name} is missing or damaged. Copy the export again.")
+    check_files(folder, files)
     if options.memory_len not in (None, config.memory_len):
         raise InputError(f"--memory_len: this export's is fixed at {config.memory_len}. Export again with the flag.")
     for name, value in asdict(overrides_in(options)).items():

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from ernie.inference.blend_folder import encoders_in, find_blend, load_model, write_config
+from ernie.inference.blend_folder import encoders_in, find_blend, load_model
 from ernie.inference.export.engines import GRAPH, is_export
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.models.loading import write_description
-from ernie.models.loading.folder import TENSOR_FILE
+from ernie.models.loading.folder import TENSOR_FILE, write_config
 from ernie.options import ExportOptions, LoadOptions, ModelOptions
 from ernie.runtime import require, start_paddle
 from ernie.weights.json_files import CONFIG_FILE, read_json

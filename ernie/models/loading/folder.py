@@ -4,29 +4,49 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from ernie.models.config import EncoderConfig
 from ernie.models.families import encoder_shapes
 from ernie.models.loading.checks import check_shapes
 from ernie.models.loading.configuration import FORMAT_VERSION, parse_config
 from ernie.models.loading.records import Tensors, Weights
+from ernie.models.loading.vocabularies import LEAST_SHARE_OF_ROWS
 from ernie.models.lora import merge_adapters
 from ernie.weights.json_files import CONFIG_FILE, Json, read_json
 from ernie.weights.tensor_files import read_tensors, write_tensors
-from tokenization import Tokenizer, load_tokenizer
+from reader.storage import sha256
+from tokenization import CharTokenizer, FullTokenizer, Tokenizer, load_tokenizer
+from tokenization.base import SETTINGS_FILE
 from tokenization.errors import InputError
 
 TENSOR_FILE = "model.safetensors"
-_OWN_KEYS = ("format_version", "encoder")
+_OWN_KEYS = ("format_version", "encoder", "checksums")
 
 
 def write_description(folder: Path, config: EncoderConfig, tokenizer: Tokenizer, settings: Json) -> None:
-    """Write everything but the tensors."""
+    """Write everything but the tensors. Those must be there already to get a checksum."""
     if taken := settings.keys() & _OWN_KEYS:
         raise ValueError(f"settings may not be named {sorted(taken)}")
-    description = {"format_version": FORMAT_VERSION, "encoder": asdict(config), **settings}
-    text = json.dumps(description, indent=2, ensure_ascii=False)
-    (Path(folder) / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
-    tokenizer.save(Path(folder))
+    tokenizer.save(folder := Path(folder))
+    files = [folder / name for name in (TENSOR_FILE, *tokenizer.file_names) if (folder / name).is_file()]
+    write_config(folder, {"encoder": asdict(config), **settings, "checksums": {one.name: sha256(one) for one in files}})
+
+
+def write_config(folder: Path, description: Json) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **description}, indent=2, ensure_ascii=False)
+    (folder / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
+
+
+def check_files(folder: Path, checksums: object) -> None:
+    if not isinstance(checksums, dict):
+        raise InputError(f"{folder / CONFIG_FILE} is damaged (its checksums). Copy the model folder again.")
+    for name, checksum in checksums.items():
+        if not (folder / name).is_file() or sha256(folder / name) != checksum:
+            raise InputError(
+                f"{folder / name} is missing or damaged. Copy the model folder again; if you changed the file on "
+                f"purpose, remove its checksum from {CONFIG_FILE}."
+            )
 
 
 def read_description(folder: Path) -> tuple[EncoderConfig, Tokenizer, Json]:
@@ -46,9 +66,11 @@ def read_description(folder: Path) -> tuple[EncoderConfig, Tokenizer, Json]:
             f"one encoder is needed: {remedy}."
         )
     config = parse_config(description, path)
-    tokenizer = load_tokenizer(path.parent)
-    if tokenizer is None:
-        raise InputError(f"{folder}: the tokenizer's files are missing. Copy the whole model folder.")
+    check_files(path.parent, description.get("checksums", {}))
+    if not (path.parent / SETTINGS_FILE).is_file() or (tokenizer := load_tokenizer(path.parent)) is None:
+        raise InputError(
+            f"{path.parent / SETTINGS_FILE}: the tokenizer's files are missing. Copy the whole model folder."
+        )
     return config, tokenizer, {key: value for key, value in description.items() if key not in _OWN_KEYS}
 
 
@@ -56,8 +78,8 @@ def save_model_folder(
     folder: Path, config: EncoderConfig, tokenizer: Tokenizer, tensors: Tensors, settings: Json
 ) -> None:
     """Write a model into an existing folder."""
-    write_description(folder, config, tokenizer, settings)
     write_tensors(Path(folder) / TENSOR_FILE, tensors)
+    write_description(folder, config, tokenizer, settings)
 
 
 def read_model_folder(folder: Path) -> Weights:
@@ -66,4 +88,23 @@ def read_model_folder(folder: Path) -> Weights:
         raise InputError(f"{folder}: this is an export, which only predicts. Give the model that it was made from.")
     tensors = merge_adapters(read_tensors(folder / TENSOR_FILE))
     check_shapes(tensors, encoder_shapes(config), folder / TENSOR_FILE, foreign_names={})
+    if "checksums" not in read_json(folder / CONFIG_FILE):
+        _check_unsummed(folder, config, tokenizer, tensors)
     return Weights(config, tokenizer, tensors, layout="ours", settings=settings)
+
+
+def _check_unsummed(folder: Path, config: EncoderConfig, tokenizer: Tokenizer, tensors: Tensors) -> None:
+    """What can be told of format 1, which has no checksums."""
+    for name, tensor in tensors.items():
+        matrix = tensor.ndim == 2 and name.startswith("encoder.layers.")  # training leaves no exact zeros in these
+        if (matrix and np.count_nonzero(tensor) < 0.9 * tensor.size) or not np.isfinite(tensor).all():
+            raise InputError(f"{folder / TENSOR_FILE} is damaged ({name} is zeroed or not finite). Copy it again.")
+    words, vocabulary = tensors["encoder.words.weight"], folder / tokenizer.VOCAB_FILE
+    if np.count_nonzero(~words[: tokenizer.vocab_size].any(1)) > 1 + 0.05 * len(words):
+        raise InputError(f"{folder / TENSOR_FILE} is damaged (its embeddings are zeroed). Copy it again.")
+    spare = words[tokenizer.vocab_size :]  # a small vocabulary leaves rows as they were drawn; a cut one, learnt rows
+    learnt = (
+        len(spare) > (1 - LEAST_SHARE_OF_ROWS) * len(words) and spare.std(0).mean() > 1.5 * config.initializer_range
+    )
+    if learnt or (isinstance(tokenizer, FullTokenizer | CharTokenizer) and not vocabulary.read_bytes().endswith(b"\n")):
+        raise InputError(f"{vocabulary} is cut short. Copy the model folder again.")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,12 +17,14 @@ from ernie.models.families import family_of
 from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
+from ernie.tasks.calibration import acceptance_of, cut_for
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
+from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.numerics import log_softmax, logarithm, softmax
-from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_targets
+from ernie.tasks.whole_text import new_pooling, segment_targets
 from reader.batches import SegmentBatch
-from reader.labels import LabelSet, infer_labels, read_label_map
+from reader.labels import infer_labels, read_label_map
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +34,11 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Classification(WholeTextTask):
+class Classification(LabellingTask):
     name = "classification"
     main_metric = "accuracy"
-    flags = ("num_labels", "label_map_config", "class_weights", "combine")
+    flags = ("num_labels", "label_map_config", "class_weights", "combine", "target_precision")
+    tuned_fields = ("temperature", "acceptance")
 
     labels: list[str]
     pooling: str  # a segment's feature: "pooler" on [CLS], or the "mean" of its positions
@@ -80,15 +85,6 @@ class Classification(WholeTextTask):
             )
         return replace(self, labels=labels, combine=options.combine or self.combine)
 
-    @cached_property
-    def label_set(self) -> LabelSet:
-        return LabelSet(self.labels)
-
-    def check(self, example: Example) -> None:
-        super().check(example)
-        if example.label is not None:
-            self._index(example)
-
     @classmethod
     def stratum(cls, example: Example) -> str:
         return example.label
@@ -110,9 +106,6 @@ class Classification(WholeTextTask):
     def label_names(self) -> list[str]:
         return self.labels
 
-    def targets(self, examples: Sequence[Example]) -> np.ndarray:
-        return (np.array(list(map(self._index, examples)))[:, None] == np.arange(len(self.labels))).astype(np.float32)
-
     def expected(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores)
 
@@ -123,14 +116,22 @@ class Classification(WholeTextTask):
         return -(targets * log_softmax(scores)).sum(1)
 
     def scores(self, scored: Sequence[Output]) -> np.ndarray:
-        return logarithm(combined(self.combine, scored))
+        return logarithm(combined(self.combine, scored)) / self.temperature
 
     def prediction(self, scores: np.ndarray) -> Prediction:
         probabilities = softmax(scores)
-        return {
-            "label": self.labels[int(probabilities.argmax())],
-            "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
-        }
+        chances = dict(zip(self.labels, probabilities.tolist(), strict=True))
+        return self.restated({"label": self.labels[int(probabilities.argmax())], "probabilities": chances})
+
+    def restated(self, answer: Prediction) -> Prediction:
+        if not self.acceptance:
+            return answer
+        return answer | {"accepted": answer["probabilities"][answer["label"]] >= self.acceptance["thresholds"][0]}
+
+    def accepting(self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]) -> Classification:
+        confidences, right = np.array([self.decisions(*pair)[0] for pair in zip(examples, answers, strict=True)]).T
+        cut = cut_for(precision, confidences, right)
+        return replace(self, acceptance=acceptance_of(precision, [cut], len(answers), len(answers)))
 
     def predicted(self, answer: Prediction) -> list[str]:
         return [answer["label"]]
@@ -149,7 +150,7 @@ class Classification(WholeTextTask):
         return {"label": self.labels[int(probabilities.argmax())], "score": score}
 
     def judge(self, example: Example, answer: Prediction) -> Result:
-        expected, found = self.labels[self._index(example)], answer["label"]
+        expected, found = next(iter(self.known_labels(example)), example.label), answer["label"]
         return Result(expected, found, float(expected == found), answer["probabilities"][found])
 
     @property
@@ -162,18 +163,22 @@ class Classification(WholeTextTask):
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         from sklearn.metrics import accuracy_score, f1_score  # slow to import, and prediction needs neither
 
-        targets = list(map(self._index, examples))
-        ids = {name: index for index, name in enumerate(self.labels)}
-        predicted = [ids[answer["label"]] for answer in answers]
-        scores = {
-            "accuracy": accuracy_score(targets, predicted),
-            "macro_f1": f1_score(targets, predicted, average="macro", zero_division=0),
-        }
-        if len(self.labels) == 2:  # of the second label
-            scores["f1"] = f1_score(targets, predicted, zero_division=0)
-        chances = [answer["probabilities"][self.labels[gold]] for gold, answer in zip(targets, answers, strict=True)]
+        results = list(map(self.judge, examples, answers))
+        ids: dict[str, int] = defaultdict(count().__next__)
+        targets, predicted = [ids[one.expected] for one in results], [ids[one.found] for one in results]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            scores = {
+                "accuracy": accuracy_score(targets, predicted),
+                "macro_f1": f1_score(targets, predicted, average="macro", zero_division=0),
+            }
+            if len(self.labels) == 2:  # of the second label
+                scores["f1"] = f1_score(
+                    targets, predicted, labels=[ids[self.labels[1]]], average="macro", zero_division=0
+                )
+        chances = [answer["probabilities"].get(one.expected, 0) for one, answer in zip(results, answers, strict=True)]
         scores["loss"] = -np.log(np.maximum(chances, 1e-12)).mean()
-        return {name: float(score) for name, score in scores.items()}
+        return {name: float(score) for name, score in scores.items()} | self._acceptance_metrics(examples, answers)
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.classification.head import AttentionHead
@@ -183,24 +188,24 @@ class Classification(WholeTextTask):
         return head(config, len(self.labels), self.pooling)
 
 
-def _numbered(count: int) -> list[str]:
-    return [str(index) for index in range(count)]
+def _numbered(number: int) -> list[str]:
+    return [str(index) for index in range(number)]
 
 
 def _fixed_labels(cells: set[str], options: TrainOptions) -> list[str] | None:
     """The labels that the flags dictate, if they do."""
-    count = options.num_labels
+    number = options.num_labels
     if options.label_map_config:
         labels, source = read_label_map(options.label_map_config), options.label_map_config
-    elif count is None:
+    elif number is None:
         return None
-    elif count > 1 and cells <= set(_numbered(count)):
-        return _numbered(count)
+    elif number > 1 and cells <= set(_numbered(number)):
+        return _numbered(number)
     else:
         labels, source = infer_labels(cells), str(options.train_set)
-    if count not in (None, len(labels)):
+    if number not in (None, len(labels)):
         raise InputError(
-            f"--num_labels {count}: {source} has {len(labels)} labels ({', '.join(labels[:10])}). "
+            f"--num_labels {number}: {source} has {len(labels)} labels ({', '.join(labels[:10])}). "
             "Correct the flag or leave it out."
         )
     return labels

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,11 +15,13 @@ import numpy as np
 from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
+from ernie.tasks.calibration import acceptance_of, cut_for
+from ernie.tasks.labelling import KEPT_LABELS, LabellingTask
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
 from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
-from ernie.tasks.whole_text import WholeTextTask, new_pooling, segment_logits, segment_targets
+from ernie.tasks.whole_text import new_pooling, segment_logits, segment_targets
 from reader.batches import SegmentBatch
-from reader.labels import LabelSet, infer_labels, read_label_map
+from reader.labels import infer_labels, read_label_map
 from reader.records import ReadOptions
 from tokenization.errors import InputError
 
@@ -31,12 +35,12 @@ MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshol
 
 
 @dataclass(frozen=True)
-class MultiLabel(WholeTextTask):
+class MultiLabel(LabellingTask):
     name = "multi_label"
     main_metric = "micro_f1"
     score_name = "F1 per document"
-    flags = ("label_map_config", "combine")
-    tuned_fields = ("thresholds",)
+    flags = ("label_map_config", "combine", "target_precision")
+    tuned_fields = ("thresholds", "temperature", "acceptance")
 
     labels: list[str]
     pooling: str
@@ -55,7 +59,7 @@ class MultiLabel(WholeTextTask):
         if options.combine == "attention":
             raise InputError("--combine attention: multi_label learns none. Use mean, length or max.")
         if isinstance(trained, cls) and (fixed == trained.labels if fixed else names <= set(trained.labels)):
-            task, head_fits = replace(trained, pairs=pairs), True
+            task, head_fits = replace(trained, pairs=pairs, acceptance=None), True
         else:
             labels = fixed or infer_labels(names)
             task, head_fits = cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
@@ -81,14 +85,24 @@ class MultiLabel(WholeTextTask):
         return self
 
     def tuned(self, examples: Sequence[Example], answers: list[Prediction]) -> tuple[Task, list[Prediction]]:
-        gold, chances = np.array(list(map(self._flags, examples))), self._chances(answers)
-        common = _threshold(gold.ravel(), chances.ravel()) if gold.any() else 0.5
-        own = [
-            _threshold(*pair) if pair[0].sum() >= MIN_POSITIVES else common
-            for pair in zip(gold.T, chances.T, strict=True)
-        ]
+        ids, chances, gold = self._cells(examples, answers)
+        common = _threshold(gold, chances) if gold.any() else 0.5
+        order = np.argsort(ids, kind="stable")
+        by_label = np.split(order, np.searchsorted(ids[order], np.arange(1, len(self.labels))))
+        own = [_threshold(gold[at], chances[at]) if gold[at].sum() >= MIN_POSITIVES else common for at in by_label]
+        if len(ids) < len(answers) * len(self.labels):  # nothing is known below what abridged answers kept
+            floor = max(sorted(answer["probabilities"].values())[-KEPT_LABELS] for answer in answers)
+            own = [max(one, floor) for one in own]
         task = replace(self, thresholds=own)
-        return task, [answer | task._answer(row) for answer, row in zip(answers, chances, strict=True)]
+        return task, list(map(task.restated, answers))
+
+    def accepting(self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]) -> MultiLabel:
+        given: dict[str, list[tuple[float, bool]]] = {name: [] for name in self.labels}
+        for example, answer in zip(examples, answers, strict=True):
+            for name, decision in zip(answer["labels"], self.decisions(example, answer), strict=True):
+                given[name].append(decision)
+        cuts = [cut_for(precision, *np.reshape(own, (-1, 2)).T) for own in given.values()]
+        return replace(self, acceptance=acceptance_of(precision, cuts, sum(map(len, given.values())), len(answers)))
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.segment_heads import YesNoHead
@@ -109,13 +123,8 @@ class MultiLabel(WholeTextTask):
     def labels_in(cls, example: Example) -> list[str]:
         return example.label
 
-    def check(self, example: Example) -> None:
-        super().check(example)
-        if example.label is not None:
-            self._flags(example)
-
     def target(self, document: Document) -> np.ndarray:
-        return self._flags(document.example)
+        return self.targets([document.example])[0]
 
     @property
     def takes_maximum(self) -> bool:
@@ -127,9 +136,6 @@ class MultiLabel(WholeTextTask):
     @property
     def label_names(self) -> list[str]:
         return self.labels
-
-    def targets(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.array(list(map(self._flags, examples)), np.float32)
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         return sigmoid(scores)
@@ -150,10 +156,10 @@ class MultiLabel(WholeTextTask):
     def scores(self, scored: Sequence[Output]) -> np.ndarray:
         logits = segment_logits(scored)
         if self.takes_maximum:
-            return np.logaddexp.reduce(logits)
+            return np.logaddexp.reduce(logits) / self.temperature
         widths = [one.segment.width for one in scored] if self.combine == "length" else None
         yes, no = (np.average(sigmoid(side), axis=0, weights=widths) for side in (logits, -logits))
-        return logarithm(yes) - logarithm(no)
+        return (logarithm(yes) - logarithm(no)) / self.temperature
 
     def prediction(self, scores: np.ndarray) -> Prediction:
         return self._answer(sigmoid(scores))
@@ -162,8 +168,8 @@ class MultiLabel(WholeTextTask):
         return answer["labels"]
 
     def tally(self, example: Example, answer: Prediction) -> tuple[float, ...]:
-        expected, found = self._flags(example), self._chances([answer])[0] >= self.thresholds
-        return (expected & found).sum(), found.sum(), expected.sum()
+        expected, found = self._expected(example), set(answer["labels"])
+        return len(expected & found), len(found), len(expected)
 
     def main_score(self, total: np.ndarray) -> np.ndarray:
         right, found, expected = total
@@ -175,40 +181,58 @@ class MultiLabel(WholeTextTask):
         return {"labels": self._answer(chances)["labels"], "score": float(chances.max())}
 
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
-        gold, chances = np.array(list(map(self._flags, examples))), self._chances(answers)
-        found = chances >= self.thresholds
-        counts = np.array([(gold & found).sum(0), found.sum(0), gold.sum(0)])  # [3, labels]
+        pairs = [(self._expected(one), set(answer["labels"])) for one, answer in zip(examples, answers, strict=True)]
+        right = Counter(name for expected, found in pairs for name in expected & found)
+        expected, found = (Counter(name for pair in pairs for name in pair[side]) for side in (0, 1))
+        _, chances, gold = self._cells(examples, answers)
         return {
-            "micro_f1": float(f_score(*counts.sum(1))),
-            "macro_f1": float(np.mean([f_score(*column) for column in counts.T])),
-            "exact_match": float((gold == found).all(1).mean()),
+            "micro_f1": float(f_score(right.total(), found.total(), expected.total())),
+            "macro_f1": fmean(f_score(right[name], found[name], expected[name]) for name in {*self.labels, *expected}),
+            "exact_match": fmean(one == other for one, other in pairs),
             "loss": float(-np.log(np.maximum(np.where(gold, chances, 1 - chances), 1e-12)).mean()),
-        }
+        } | self._acceptance_metrics(examples, answers)
 
     def judge(self, example: Example, answer: Prediction) -> Result:
-        gold = self._flags(example)
-        expected, found = {self.labels[index] for index in np.flatnonzero(gold)}, set(answer["labels"])
+        expected, found = self._expected(example), set(answer["labels"])
         score = 1.0 if expected == found else f_score(len(expected & found), len(found), len(expected))
-        worst = float(np.abs(self._chances([answer])[0] - gold).max())
+        worst = max(abs(chance - (name in expected)) for name, chance in answer["probabilities"].items())
         return Result(", ".join(sorted(expected)) or "none", ", ".join(sorted(found)) or "none", score, worst)
 
+    def restated(self, answer: Prediction) -> Prediction:
+        chances, places = answer["probabilities"], self._places
+        labels = sorted(
+            (name for name in chances if chances[name] >= self.thresholds[places[name]]), key=places.__getitem__
+        )
+        return self._with_acceptance(answer | {"labels": labels})
+
     @cached_property
-    def _label_set(self) -> LabelSet:
-        return LabelSet(self.labels)
+    def _places(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.labels)}
 
-    def _flags(self, example: Example) -> np.ndarray:
-        flags = np.zeros(len(self.labels), bool)
-        flags[[self._label_set.index(name, example.place) for name in example.label]] = True
-        return flags
+    def _expected(self, example: Example) -> set[str]:
+        """With those that the model lacks."""
+        return {*self.known_labels(example), *(name for name in example.label if self.label_set.find(name) is None)}
 
-    def _chances(self, answers: Sequence[Prediction]) -> np.ndarray:
-        return np.array([[answer["probabilities"][name] for name in self.labels] for answer in answers])
+    def _cells(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> tuple[np.ndarray, ...]:
+        """For every probability in the answers: its label's id, itself, and whether that label is true."""
+        ids, chances, gold = [], [], []
+        for example, answer in zip(examples, answers, strict=True):
+            ids.append(np.fromiter(map(self._places.__getitem__, answer["probabilities"]), np.int32))
+            chances.append(np.fromiter(answer["probabilities"].values(), float))
+            gold.append(np.isin(ids[-1], self._ids(example)))
+        return np.concatenate(ids), np.concatenate(chances), np.concatenate(gold)
 
     def _answer(self, chances: np.ndarray) -> Prediction:
-        return {
-            "labels": [self.labels[index] for index in np.flatnonzero(chances >= self.thresholds)],
-            "probabilities": dict(zip(self.labels, chances.tolist(), strict=True)),
-        }
+        labels = [self.labels[index] for index in np.flatnonzero(chances >= self.thresholds)]
+        return self._with_acceptance(
+            {"labels": labels, "probabilities": dict(zip(self.labels, chances.tolist(), strict=True))}
+        )
+
+    def _with_acceptance(self, answer: Prediction) -> Prediction:
+        if not self.acceptance:
+            return answer
+        chances, least = answer["probabilities"], self.acceptance["thresholds"]
+        return answer | {"accepted": {name: chances[name] >= least[self._places[name]] for name in answer["labels"]}}
 
 
 def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:

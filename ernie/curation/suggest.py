@@ -1,0 +1,131 @@
+"""`ernie suggest`: the rows most worth labelling. Of the most uncertain, one from each cluster (Zhdanov, 2019)."""
+
+import heapq
+import logging
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import tee
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from ernie.curation.options import SuggestOptions
+from ernie.inference.blend_folder import load_model
+from ernie.inference.predictor import BasePredictor
+from ernie.inference.writers import check_output, write_answers
+from ernie.linear.near_copies import near_copies, signatures
+from ernie.linear.terms import Words
+from ernie.linear.tfidf import Vocabulary
+from ernie.runtime.logs import counted
+from ernie.tasks import Example, Prediction
+from ernie.tasks.whole_text import WholeTextTask
+from ernie.training.datasets import text_hash
+from reader.records import place, read_records
+from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
+
+CLUSTERED = 3  # times --count: the most uncertain so many are clustered
+HELD = 20  # times --count: so many are held, since near-copies thin them out
+DIMENSIONS = 100
+EXCEL_CELL = 32_767
+
+
+def suggest_rows(options: SuggestOptions, path: str) -> None:
+    check_output(options.output, path, options.train_set)
+    model = load_model(options)
+    if not isinstance(model.task, WholeTextTask):
+        raise InputError(f"--model {options.model}: it is for {model.task.name}. Give one that labels whole documents.")
+    labelled = list(model.read(options.train_set, options.read_options, False)) if options.train_set else []
+    ours, theirs = tee(_unlabelled(model, path, options, labelled))
+    doubts = map(uncertainty, counted(model.stream(theirs, options.batch_size)))
+    held = heapq.nlargest(HELD * options.count, zip(doubts, ours, strict=True), key=lambda pair: pair[0])
+    examples = [example for _, example in held]
+    chosen = [
+        examples[index] for index in choose_rows(examples, np.array([one for one, _ in held]), options.count, labelled)
+    ]
+    if len(chosen) < options.count:
+        log.warning("Only %d rows are unlabelled and no near-copy of another, so there are no more.", len(chosen))
+    if options.output.lower().endswith("sv") and any(len(one.text) > EXCEL_CELL for one in chosen):
+        log.warning(
+            "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
+        )
+    write_answers(map(_row, chosen), options.output)
+
+
+def uncertainty(answer: Prediction) -> float:
+    """From 0 to 1. A number comes without any, so then only being unlike the others counts."""
+    if "probabilities" not in answer:
+        return float(np.random.default_rng(abs(hash(answer["value"]))).random())
+    chances = answer["probabilities"].values()
+    if "labels" in answer:
+        return 1 - min(abs(2 * chance - 1) for chance in chances)
+    first, second = heapq.nlargest(2, chances)
+    return 1 - (first - second)
+
+
+def choose_rows(examples: Sequence[Example], doubts: np.ndarray, count: int, labelled: Sequence[Example]) -> list[int]:
+    """The indices of at most `count` examples, the most uncertain first."""
+    order = np.argsort(-doubts, kind="stable")
+    groups = near_copies(signatures([*labelled, *(examples[index] for index in order)]))
+    firsts = np.sort(np.unique(groups, return_index=True)[1]) - len(labelled)
+    distinct = order[firsts[firsts >= 0]]
+    if len(distinct) <= count:
+        return distinct.tolist()
+    points, pool = _points([examples[index] for index in distinct])[: CLUSTERED * count], distinct[: CLUSTERED * count]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of fewer distinct points than clusters
+        centres = (
+            KMeans(count, n_init=1, random_state=0).fit(points, sample_weight=doubts[pool] + 1e-6).cluster_centers_
+        )
+    free = np.ones(len(pool), bool)
+    for centre in centres:
+        free[np.where(free, points @ centre, -np.inf).argmax()] = False
+    return pool[~free].tolist()
+
+
+def _points(examples: Sequence[Example]) -> np.ndarray:
+    """[N, dimensions] at unit length: the main directions of their TF-IDF."""
+    words = Words.of(examples)
+    counts = words.count("words", words.documents)
+    features = Vocabulary.by_rarity(counts, 1).features(counts)
+    directions, sizes, _ = randomized_svd(features, min(DIMENSIONS, *features.shape), random_state=0)
+    return normalize(directions * sizes)
+
+
+def _unlabelled(model: BasePredictor, path: str, options: SuggestOptions, labelled: list[Example]) -> Iterable[Example]:
+    """Each text once. Rows that have a label join `labelled`."""
+    read_options, seen = replace(options.read_options, preferred=model.columns), set(map(text_hash, labelled))
+    before = len(labelled)
+
+    def examples() -> Iterator[Example]:
+        limit, found = options.max_eval_examples, False
+        for record in read_records(path, read_options, labelled=None, limit=limit, parse_label=_has_label):
+            example = Example(record.id, record.text, record.text_b, None, place(path, record.line))
+            if record.label:
+                labelled.append(example)
+            elif (key := text_hash(example)) not in seen:
+                seen.add(key)
+                found = True
+                yield example
+        if len(labelled) > before and not found:
+            log.warning("%s: every row has a label already, so they are all taken as unlabelled.", path)
+            rows, labelled[before:] = labelled[before:], []
+            yield from rows
+        elif not found:
+            raise InputError(f"{path}: every row is in --train_set already. Give a file with new ones.")
+
+    return examples()
+
+
+def _has_label(cell: object) -> bool:
+    return cell not in (None, []) and cell == cell and bool(str(cell).strip())  # NaN is not itself
+
+
+def _row(example: Example) -> dict[str, Any]:
+    texts = {"text": example.text} | ({"text_b": example.text_b} if example.text_b else {})
+    return {"id": example.id, **texts, "label": ""}

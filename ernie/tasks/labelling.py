@@ -1,0 +1,129 @@
+"""What one label for a document and several have in common: unseen labels, calibration and acceptance."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from heapq import nlargest
+
+import numpy as np
+
+from ernie.tasks.base import Example, Prediction
+from ernie.tasks.calibration import Acceptance, describe_acceptance, fitted_temperature
+from ernie.tasks.whole_text import WholeTextTask
+from reader.labels import LabelSet, spelling
+from reader.tables.table import listing
+
+log = logging.getLogger(__name__)
+
+MOST_WHOLE_LABELS, KEPT_LABELS = 500, 20  # with more, scoring keeps only the likeliest of each answer
+MOST_LOGIT = 100.0  # a probability that has been rounded to 0 or 1 gives far more
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabellingTask(WholeTextTask):
+    """One whose answers are labels with probabilities."""
+
+    temperature: float = 1.0  # divides the head's logits
+    acceptance: Acceptance | None = None
+
+    @cached_property
+    def label_set(self) -> LabelSet:
+        return LabelSet(self.label_names)
+
+    @property
+    def untuned(self) -> "LabellingTask":
+        return replace(self, temperature=1.0, acceptance=None)
+
+    def check(self, example: Example) -> None:
+        super().check(example)
+        if example.label is not None:
+            for name in self.labels_in(example):
+                self.label_set.index(name, example.place)
+
+    def check_scored(self, name: str, examples: Sequence[Example]) -> None:
+        """A label that the model lacks counts as a miss, unless it lacks them all or only spells it otherwise."""
+        unseen: dict[str, Example] = {}
+        for example in examples:
+            super().check(example)
+            for label in [] if example.label is None else self.labels_in(example):
+                if self.label_set.find(label) is None:
+                    unseen.setdefault(label, example)
+        spellings = set(map(spelling, self.label_names)) if unseen else set()
+        for label, example in unseen.items():
+            if spelling(label) in spellings or not any(map(self.known_labels, examples)):
+                self.label_set.index(label, example.place)
+        if unseen:
+            log.warning(
+                "%s: the model has never seen the label(s) %s, which count as misses. The first is at %s.",
+                name, listing(list(unseen)), next(iter(unseen.values())).place,
+            )  # fmt: skip
+
+    def abridged(self, example: Example, answer: Prediction) -> Prediction:
+        if len(self.label_names) <= MOST_WHOLE_LABELS:
+            return answer
+        chances = answer["probabilities"]
+        kept = [*nlargest(KEPT_LABELS, chances, key=chances.get), *self.predicted(answer), *self.known_labels(example)]
+        return answer | {"probabilities": {name: chances[name] for name in kept}}
+
+    @abstractmethod
+    def accepting(
+        self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]
+    ) -> "LabellingTask":
+        """This task marking as `accepted` what was right at least that often among these held-out answers."""
+
+    @abstractmethod
+    def restated(self, answer: Prediction) -> Prediction:
+        """An earlier answer, under this task's thresholds."""
+
+    def announce_acceptance(self) -> None:
+        if self.acceptance:
+            level = logging.INFO if self.acceptance["coverage"] else logging.WARNING
+            log.log(level, "%s", describe_acceptance(self.acceptance, self.label_names))
+
+    def known_labels(self, example: Example) -> list[str]:
+        """Those of its labels that this task has, under their names."""
+        return [self.label_names[index] for index in self._ids(example)]
+
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        targets = np.zeros((len(examples), len(self.label_names)), np.float32)
+        for row, example in zip(targets, examples, strict=True):
+            row[self._ids(example)] = 1
+        return targets
+
+    def decisions(self, example: Example, answer: Prediction) -> list[tuple[float, bool]]:
+        """For each label that an answer gives, its probability and whether it is right."""
+        known = self.known_labels(example)
+        return [(answer["probabilities"][name], name in known) for name in self.predicted(answer)]
+
+    def calibrated(
+        self, examples: Sequence[Example], answers: list[Prediction]
+    ) -> tuple["LabellingTask", list[Prediction]]:
+        """This task with the temperature that suits held-out answers, and those answers under it."""
+        if len(self.label_names) > MOST_WHOLE_LABELS:  # the answers are abridged
+            return self, answers
+        scores = self.scores_for(
+            np.array([[one["probabilities"][name] for name in self.label_names] for one in answers])
+        )
+        scores, targets = np.clip(scores, -MOST_LOGIT, MOST_LOGIT), self.targets(examples)
+        temperature = fitted_temperature(lambda one: float(self.losses(scores / one, targets).sum()))
+        task = replace(self, temperature=self.temperature * temperature)
+        return task, [one | task.prediction(row / temperature) for one, row in zip(answers, scores, strict=True)]
+
+    def _acceptance_metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
+        if not self.acceptance:
+            return {}
+        given, right = 0, []
+        for example, answer in zip(examples, answers, strict=True):
+            marks, known = answer["accepted"], self.known_labels(example)
+            labels = self.predicted(answer)
+            given += len(labels)
+            right += [name in known for name in labels if (marks[name] if isinstance(marks, dict) else marks)]
+        return {"coverage": len(right) / max(given, 1)} | (
+            {"accepted_precision": float(np.mean(right))} if right else {}
+        )
+
+    def _ids(self, example: Example) -> list[int]:
+        found = map(self.label_set.find, [] if example.label is None else self.labels_in(example))
+        return [index for index in found if index is not None]

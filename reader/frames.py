@@ -1,0 +1,36 @@
+"""pandas and polars DataFrames, where a function takes a file's name."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+FILE_FLAGS = ("train_set", "dev_set", "test_set", "input")
+
+
+def takes_frames(function: Callable[..., Result]) -> Callable[..., Result]:
+    """A frame is read as JSON Lines, so its columns and cells mean what a file's would. Line 1 is its first row."""
+
+    @wraps(function)
+    def call(**flags: Any) -> Result:
+        with ExitStack() as stack:
+            for name in FILE_FLAGS:
+                if hasattr(frame := flags.get(name), "columns"):
+                    flags[name] = Path(
+                        stack.enter_context(tempfile.TemporaryDirectory(prefix="ernie-")), f"{name}.jsonl"
+                    )
+                    _write(frame, flags[name])
+            return function(**flags)
+
+    return call
+
+
+def _write(frame: Any, path: Path) -> None:
+    if hasattr(frame, "write_ndjson"):
+        frame.write_ndjson(path)
+    else:
+        frame.to_json(path, orient="records", lines=True, double_precision=15, date_format="iso")
