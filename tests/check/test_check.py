@@ -151,3 +151,10 @@ def test_checking_needs_no_paddle(reviews):
 def test_a_regressions_numbers_are_no_unknown_labels(tmp_path):
     paths = [write_rows(tmp_path / f"{part}.tsv", [(n, n + part, n + part) for n in range(30)]) for part in (0.1, 0.2)]
     assert [file["problems"] for file in ernie.check(*paths)["files"]] == [{}, {}]
+
+
+def test_a_vocabulary_for_another_language_is_a_problem(encoder, reviews, tmp_path):
+    path = write_rows(tmp_path / "a.tsv", [(n, "ab"[n % 2], f"这份合同的第{n}条") for n in range(6)])
+    suited, other = ernie.check(reviews[0], path, model=encoder, baseline_tokens=0)["files"]
+    assert "vocabulary" not in suited["problems"]
+    assert other["problems"]["vocabulary"]["first"][0]["detail"] == "100% of the tokens are unknown"

@@ -1,0 +1,136 @@
+import sys
+from types import ModuleType
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import probabilities, python
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from toys import topics, write_lines
+
+import ernie
+from ernie.runtime import logs
+
+ROWS = topics(45, signal=0.7)
+TEXTS, NUMBERS = [row["text"] for row in ROWS], [n % 3 for n in range(45)]
+
+
+def quick(**parameters):
+    """Too short a limit for an encoder."""
+    return ernie.DocumentClassifier(time_limit=2, **parameters)
+
+
+def test_clone_pipeline_cross_validation_and_grid_search():
+    model = quick(random_seed=3)
+    assert is_classifier(model) and clone(model).get_params() == model.get_params()
+    with pytest.raises(NotFittedError):
+        model.predict(TEXTS)
+    pipeline = make_pipeline(FunctionTransformer(np.char.upper), model)
+    assert cross_val_score(pipeline, TEXTS, NUMBERS, cv=3, scoring="roc_auc_ovr").min() > 0.95
+    search = GridSearchCV(model, {"class_weights": ["0=0", None]}, cv=2).fit(TEXTS, NUMBERS)
+    assert search.best_params_ == {"class_weights": None} and search.score(TEXTS, NUMBERS) == 1
+
+
+@pytest.mark.parametrize("column", [list, np.array, pd.Series, pl.Series, lambda values: pd.DataFrame({"a": values})])
+@pytest.mark.parametrize("names", [(10, 2, -1), ("b", "10", "A"), (True, False, False), (1.0, 3.0, 2.0)])
+def test_labels_come_back_in_their_own_type(column, names):
+    labels = [names[n] for n in NUMBERS]
+    model = quick().fit(column(TEXTS), column(labels))
+    found = model.predict(column(TEXTS)).tolist()
+    assert found == labels and type(found[0]) is type(names[0]) and model.classes_.tolist() == sorted(set(names))
+
+
+def test_several_labels_come_back_as_lists_or_as_a_matrix():
+    lists = [[["x"], ["x", "y"], []][n] for n in NUMBERS]
+    assert quick().fit(TEXTS, lists).predict(TEXTS) == lists
+    frame = pd.DataFrame({"y": [n == 1 for n in NUMBERS], "x": [n < 2 for n in NUMBERS]}).astype(int)
+    model = quick().fit(TEXTS, frame)
+    assert (model.predict(TEXTS) == frame.to_numpy()).all() and model.classes_.tolist() == ["y", "x"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "expected"),
+    [
+        (TEXTS, NUMBERS[1:], "45 texts and 44 labels"),
+        (TEXTS, pd.Series([None, *NUMBERS[1:]]), r"y\[0\]: the label is missing"),
+        ([*TEXTS[1:], None], NUMBERS, r"texts\[44\]: expected a text"),
+        (TEXTS, np.linspace(0, 1, 45), "continuous"),
+        ("one text", [1], "not one text"),
+    ],
+)
+def test_bad_input_is_named(texts, labels, expected):
+    with pytest.raises(ValueError, match=expected):
+        quick().fit(texts, labels)
+
+
+def test_a_model_with_an_encoder_survives_joblib_and_saves_as_a_folder(encoder, tmp_path, monkeypatch):
+    for name in ("LEAST_SHARE", "LEAST_DEAR_SHARE", "LEAST_GAIN"):
+        monkeypatch.setattr(f"ernie.linear.stacking.{name}", -np.inf)
+    monkeypatch.setattr("ernie.automl.tuned.FOLDS", 2)
+    model = ernie.DocumentClassifier(encoder, target_precision=0.5).fit(TEXTS, NUMBERS)
+    expected = model.predict_proba(TEXTS)
+    joblib.dump(model, tmp_path / "model.joblib")
+    copy = joblib.load(tmp_path / "model.joblib")
+    np.testing.assert_allclose(copy.predict_proba(TEXTS), expected)
+    copy.save(tmp_path / "saved")
+    answers = ernie.load(tmp_path / "saved").predict(TEXTS)
+    np.testing.assert_allclose(probabilities(answers), expected)
+    assert (tmp_path / "saved/frozen").is_dir() and any(answer["accepted"] for answer in answers)
+    with pytest.raises(ernie.InputError, match="something other than a model"):
+        copy.save(tmp_path)
+
+
+def test_the_embedder_gives_embeds_vectors_in_a_pipeline(encoder, tmp_path):
+    ernie.embed(model=encoder, input=write_lines(tmp_path / "a.jsonl", ROWS), output=tmp_path / "a.npy")
+    embedder = ernie.DocumentEmbedder(model=encoder)
+    np.testing.assert_allclose(embedder.fit_transform(pl.Series(TEXTS)), np.load(tmp_path / "a.npy"), atol=1e-6)
+    pipeline = make_pipeline(clone(embedder), LogisticRegression())
+    assert cross_val_score(pipeline, pd.Series(TEXTS), NUMBERS, cv=2).min() > 0.9
+    joblib.dump(pipeline.fit(TEXTS, NUMBERS), tmp_path / "pipeline.joblib")
+    assert joblib.load(tmp_path / "pipeline.joblib").score(TEXTS, NUMBERS) == 1
+
+
+GUEST = """
+import logging, os, signal, sys, ernie
+from toys import topics
+def state():
+    loggers = [logging.getLogger(name) for name in (None, "ernie", "reader", "tokenization")]
+    return [(list(one.handlers), one.level, one.propagate) for one in loggers], signal.getsignal(signal.SIGINT)
+heard, rows = [], topics(24)
+signal.signal(signal.SIGTERM, lambda *_: heard.append(1))
+before = state()
+texts, labels = ([row[key] for row in rows] for key in ("text", "label"))
+ernie.DocumentClassifier(sys.argv[1], verbose=True).fit(texts, labels).predict(texts)
+ernie.DocumentEmbedder(sys.argv[1]).fit_transform(texts)
+signal.raise_signal(signal.SIGTERM)
+assert state() == before and heard
+"""
+
+
+def test_the_callers_files_signals_and_logging_stay_as_they_were(encoder, tmp_path):
+    folders = {"TMPDIR": str(tmp_path), "ERNIE_CACHE": str(tmp_path)}
+    done = python("-c", GUEST, encoder, cwd=tmp_path, env=folders)
+    assert done.returncode == 0 and "after the stage tuned" in done.stderr, done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_train_takes_a_frame_as_it_takes_the_file(frame, encoder, tmp_path):
+    path, flags = write_lines(tmp_path / "a.jsonl", ROWS), {"model": encoder, "max_steps": 2}
+    expected = ernie.train(**flags, train_set=path, dev_set=path, checkpoints=tmp_path / "a")
+    assert ernie.train(**flags, train_set=frame(ROWS), dev_set=frame(ROWS), checkpoints=tmp_path / "b") == expected
+
+
+def test_a_notebook_gets_a_bar_though_its_stream_is_no_terminal(monkeypatch, capsys):
+    assert logs.new_bar(True).disable
+    monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    with logs.new_bar(True, total=2) as bar:
+        bar.update(2)
+    assert "2/2" in capsys.readouterr().err
