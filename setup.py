@@ -35,6 +35,7 @@ setup(
         "httpx>=0.25",
         "jinja2>=3.1",
         "huggingface_hub>=0.25",
+        "numba>=0.59",
         "numpy>=1.24,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "psutil>=5.9.4",
         "pyyaml>=6.0.1",

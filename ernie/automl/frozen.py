@@ -70,6 +70,8 @@ def learn_frozen(encoder: Encoder, budget: Budget, options: TrainOptions, folder
     data, began = encoder.data, budget.spent
     spec = replace(encoder.spec, task=Embedding())
     embedder = Predictor(spec, open_engine(spec, encoder.weights.tensors, options))
+    with budget.paused():  # the first use compiles the CPU's kernels, which is start-up
+        list(embedder.stream([data.examples[0]._replace(text="a", text_b=None)]))
     vectors, speed = _read(encoder, embedder, budget)
     total = sum(map(len, encoder.windows))
     whole = f"{encoder.title} reads all the text in about {encoder.corpus.lengths.sum() / speed:,.0f} s"

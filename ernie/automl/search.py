@@ -22,6 +22,8 @@ from ernie.linear.folds import covered
 from ernie.linear.word_model import WordModel
 from ernie.options import TrainOptions
 from ernie.runtime import choose_device
+from ernie.runtime.half import half_type
+from ernie.runtime.logs import silenced
 from ernie.training.progress import EventLog
 from ernie.training.run_folder import RunFolder
 from reader.storage import atomic_folder, recover
@@ -111,13 +113,15 @@ class Search:
         return learn_frozen(self._load(name), budget, options, folder)
 
     def _tuned(self, frozen: Findings, folder: Path) -> Findings:
-        choose_device(self.options.device, self.options.use_cuda)
+        options = self.options
+        with silenced("ernie.runtime"):  # the frozen stage has said it
+            half = half_type(options.use_amp, options.amp_dtype, choose_device(options.device, options.use_cuda))
         from ernie.automl.tuned import Tuner  # it imports Paddle
 
         def earns_place(candidate: Candidate) -> bool:
             return "tuned" in choose(self.data, self.candidates | {"tuned": candidate}).stack.weights
 
-        tuner = Tuner(self._load(self.options.model or frozen.facts["encoder"]), frozen, self.budget, self.options)
+        tuner = Tuner(self._load(self.options.model or frozen.facts["encoder"]), frozen, self.budget, options, half)
         try:
             return tuner.learn(folder, self.event_log, earns_place)
         except NotFinite:

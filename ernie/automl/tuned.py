@@ -54,7 +54,10 @@ class Plan:
 
 
 class Tuner:
-    def __init__(self, encoder: Encoder, frozen: Findings, budget: Budget, options: TrainOptions) -> None:
+    def __init__(
+        self, encoder: Encoder, frozen: Findings, budget: Budget, options: TrainOptions, half: str | None
+    ) -> None:
+        self._half = half
         self.encoder, self.data, self.budget, self.options = encoder, encoder.data, budget, options
         self.speed, self.by_passage = frozen.facts["speed"], frozen.facts["combine"] == "max"
         self._names = frozen.arrays["names"]
@@ -186,11 +189,13 @@ class Tuner:
             plan.epochs, f"{len(train):,}", f"{len(corpus.tokens):,}",
         )  # fmt: skip
         with silenced("ernie.training.loop"):
-            Trainer(run, train, None, RunState({}, fresh), Precision(None, options)).take_steps()
+            Trainer(run, train, None, RunState({}, fresh), Precision(self._half, options, model.on_cpu)).take_steps()
         return model
 
     def _scores(self, model: Model, rows: np.ndarray, plan: Plan) -> np.ndarray:
-        member = EncoderMember(Predictor(model.spec, PaddleEngine(model, self.options.max_batch_tokens)), "own")
+        member = EncoderMember(
+            Predictor(model.spec, PaddleEngine(model, self.options.max_batch_tokens, self._half)), "own"
+        )
         scores = np.zeros((len(rows), self.data.targets.shape[1]), np.float32)
         for start in range(0, len(rows), 64):
             documents = self._documents(rows[start : start + 64], 2 * plan.segments)

@@ -1,6 +1,7 @@
 """Runs segment batches through a model on Paddle's dynamic graph."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 import paddle
 from paddle import Tensor
@@ -18,8 +19,11 @@ GPU_BATCH_TOKENS = 16384
 class PaddleEngine:
     """Valid until the model's weights change."""
 
-    def __init__(self, model: Model, max_tokens: int | None = None) -> None:
-        self.model = model
+    def __init__(self, model: Model, max_tokens: int | None = None, half: str | None = None) -> None:
+        """`half` is the type of mixed precision, if there is any."""
+        self.model, self._cast = model, None if model.on_cpu else half
+        if half and model.on_cpu:
+            model.round_products(True)
         self.workers = worker_count(model.spec.config.hidden_size, model.on_cpu)
         self.max_tokens = max_tokens or (CPU_BATCH_TOKENS if model.on_cpu else GPU_BATCH_TOKENS)
         self._device = paddle.get_device()
@@ -30,8 +34,10 @@ class PaddleEngine:
         return self.model.pack(batch)
 
     def run(self, prepared: Packed, memory: Memory | None) -> tuple[dict[str, Tensor], Memory | None]:
-        with paddle.no_grad():
-            return self.model(prepared, memory, self._cache)
+        with paddle.no_grad(), paddle.amp.auto_cast(dtype=self._cast) if self._cast else nullcontext():
+            outputs, memory = self.model(prepared, memory, self._cache)
+        halves = (paddle.float16, paddle.bfloat16)
+        return {name: one.astype("float32") if one.dtype in halves else one for name, one in outputs.items()}, memory
 
     def run_all(self, jobs: Sequence[Callable[[], list[Output]]]) -> list[list[Output]]:
         paddle.set_device(self._device)  # another model may have chosen another since

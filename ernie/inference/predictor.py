@@ -11,6 +11,7 @@ from ernie.inference.loop import Engine, answer
 from ernie.models.loading import load_weights
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device
+from ernie.runtime.half import half_type
 from ernie.tasks import Example, Prediction
 from ernie.tasks.base import documents_of
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of, trained_task
@@ -112,13 +113,13 @@ def load_predictor(options: LoadOptions) -> Predictor:
 
 
 def open_engine(spec: ModelSpec, tensors: Tensors, options: LoadOptions) -> Engine:
-    choose_device(options.device, options.use_cuda)
+    half = half_type(options.use_amp, options.amp_dtype, choose_device(options.device, options.use_cuda))
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
     from ernie.models.nn.model import Model
 
     model = Model(spec)
     model.load_trained(tensors, options.model)
-    return PaddleEngine(model, options.max_batch_tokens)
+    return PaddleEngine(model, options.max_batch_tokens, half)
 
 
 def _likeliest(found: Prediction, count: int, task: str) -> Prediction:

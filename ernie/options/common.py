@@ -48,6 +48,14 @@ class DeviceOptions(Options):
 
 
 @dataclass(frozen=True)
+class PrecisionOptions(Options):
+    """Precision"""
+
+    use_amp: bool = flag(False, "Mixed precision: on a GPU, or with bfloat16 on a processor that has it.")
+    amp_dtype: str = flag("float16", "The half-precision type.", choices=("float16", "bfloat16"))
+
+
+@dataclass(frozen=True)
 class FileOptions(Options):
     """Reading files"""
 
@@ -74,5 +82,5 @@ class FileOptions(Options):
 
 
 @dataclass(frozen=True)
-class LoadOptions(DeviceOptions, ModelOptions):
+class LoadOptions(PrecisionOptions, DeviceOptions, ModelOptions):
     pass

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ernie.options.base import BY_MODEL, Options, flag, setting
-from ernie.options.common import FileOptions, LoadOptions
+from ernie.options.common import FileOptions, LoadOptions, PrecisionOptions
 
 
 @dataclass(frozen=True)
@@ -121,14 +121,12 @@ class RunOptions(Options):
 
 
 @dataclass(frozen=True)
-class ScaleOptions(Options):
-    """Memory, precision and ranks"""
+class ScaleOptions(PrecisionOptions):
+    """Memory, ranks and loss scaling"""
 
     use_recompute: bool = flag(False, "Recompute each layer in the backward pass, to save memory.")
     sharding: bool = flag(False, "Shard optimizer state across ranks.")
     is_distributed: bool = flag(False, "Warn unless a launcher started this. Ranks are found without it.")
-    use_amp: bool = flag(False, "Mixed precision on a GPU.")
-    amp_dtype: str = flag("float16", "The half-precision type.", choices=("float16", "bfloat16"))
     use_dynamic_loss_scaling: bool = flag(True, "Adapt the loss scale of float16.")
     init_loss_scaling: float = flag(32768.0, "The first loss scale.", above=0)
     incr_every_n_steps: int = flag(100, "Raise the scale after N steps without overflow.", least=1)

@@ -68,6 +68,14 @@ class Gradients:
         """
         if not collator.inputs:
             return 0.0
+        for replica in self._replicas:
+            replica.round_products(self._precision.rounds_products)
+        try:
+            return self._accumulate(collator, loss_factor, seed)
+        finally:
+            self._replicas[0].round_products(False)  # evaluation is in float32, as prediction is
+
+    def _accumulate(self, collator: Collator, loss_factor: float, seed: tuple[int, int, int]) -> float:
         model, focus = self._replicas[0], None
         if collator.task.takes_maximum:
             engine = PaddleEngine(model)

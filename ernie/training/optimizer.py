@@ -8,6 +8,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ernie.models.nn.cpu import fusable
 from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import depths
@@ -52,8 +53,11 @@ class Optimizer:
         for name, value in self.parameters.items():
             if self._owners.get(name, world.rank) == world.rank:
                 groups[ratios[name], value.ndim > 1].append(name)
+        adamw, self._fused = paddle.optimizer.AdamW, fusable(model.encoder.words.weight)
+        if self._fused:
+            from ernie.training.cpu_adamw import CpuAdamW as adamw  # type: ignore[no-redef]  # it imports Numba
         self._groups = [
-            (ratio, names, paddle.optimizer.AdamW(
+            (ratio, names, adamw(
                 epsilon=epsilon,
                 parameters=[self.parameters[name] for name in names],
                 weight_decay=weight_decay / ratio if decays else 0.0,
@@ -80,12 +84,12 @@ class Optimizer:
         self.grad_norm = math.sqrt(paddle.add_n([paddle.matmul(row, row, transpose_y=True) for row in rows]).item())
         if not math.isfinite(self.grad_norm):
             return
-        if 0 < self._max_grad_norm < self.grad_norm:
-            for gradient in gradients:
-                gradient.scale_(self._max_grad_norm / self.grad_norm)
+        clip = self._max_grad_norm / self.grad_norm if 0 < self._max_grad_norm < self.grad_norm else 1.0
+        for gradient in gradients if clip < 1 and not self._fused else ():
+            gradient.scale_(clip)
         for ratio, _, adam in self._groups:
             adam.set_lr(float(self.rate * ratio))
-            adam.step()
+            adam.step(*[clip] * self._fused)
         for name, owner in self._owners.items():
             self._world.broadcast(self.parameters[name], owner)
 

@@ -10,27 +10,21 @@ import paddle
 from paddle import Tensor
 
 from ernie.options import ScaleOptions
+from ernie.runtime.half import half_type
 from ernie.training.optimizer import Optimizer
-from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
 def half_precision(options: ScaleOptions, device: str) -> str | None:
     """The type that the forward pass will use, or None for float32."""
-    if not options.use_amp:
-        return None
-    if device == "cpu":
-        log.warning("--use_amp has no effect on a CPU: training stays in float32.")
-        return None
-    if options.amp_dtype == "bfloat16" and not paddle.amp.is_bfloat16_supported():
-        raise InputError("--amp_dtype bfloat16: this GPU does not support it. Use float16.")
-    return options.amp_dtype
+    return half_type(options.use_amp, options.amp_dtype, device)
 
 
 class Precision:
-    def __init__(self, dtype: str | None, options: ScaleOptions) -> None:
-        self.dtype = dtype
+    def __init__(self, dtype: str | None, options: ScaleOptions, on_cpu: bool = False) -> None:
+        self.rounds_products = on_cpu and dtype == "bfloat16"  # a CPU's kernels do it, and Paddle casts nothing
+        self.dtype = None if self.rounds_products else dtype
         self._scaler = None
         if dtype == "float16":  # bfloat16 has float32's range, and needs no scaling
             self._scaler = paddle.amp.GradScaler(

@@ -46,7 +46,7 @@ def train(options: TrainOptions, device: str) -> Metrics:
         if getattr(options, name) and world.size == 1:
             log.warning("--%s has no effect on one process. Start several with lanch.py.", name)
     world.from_leader(lambda: check_dashboard(options.dashboard))
-    precision = Precision(half_precision(options, device), options)
+    precision = Precision(half_precision(options, device), options, on_cpu=device == "cpu")
     folder = RunFolder(options.checkpoints)
     began = Began(*world.from_leader(lambda: how_it_began(folder, options)))
     prepared = prepare(options, world.from_leader(lambda: split_rule_for(folder, options)), began)

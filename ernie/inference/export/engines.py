@@ -80,6 +80,8 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[ModelSpec, GraphEng
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the export again.") from None
     check_files(folder, files)
+    if options.use_amp:
+        log.warning("--use_amp has no effect on an export. `ernie export --int8 true` makes a faster one.")
     if options.memory_len not in (None, config.memory_len):
         raise InputError(f"--memory_len: this export's is fixed at {config.memory_len}. Export again with the flag.")
     for name, value in asdict(overrides_in(options)).items():

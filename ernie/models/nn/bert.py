@@ -67,6 +67,11 @@ class BertLayer(TransformerLayer):
             self._attend_block(q, k, v, block, at) for block, q, k, v in zip(at.packed.blocks, queries, keys, values)
         ]
 
+    def kernel_terms(self, at: Attending) -> dict[str, Tensor] | None:
+        config = self.config
+        biased = config.rope_theta or config.relative_buckets or config.global_every > 1 or at.packed.remembers
+        return {} if config.scale_scores and not biased else None
+
     def _attend_block(self, q: Tensor, k: Tensor, v: Tensor, block: Block, at: Attending) -> Tensor:
         config, is_local = self.config, at.layer % self.config.global_every > 0
         if config.rope_theta:

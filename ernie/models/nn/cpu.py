@@ -1,16 +1,14 @@
-"""Faster backward passes for a CPU.
-
-Paddle's CPU kernels sum a broadcast gradient one element at a time, which makes a bias cost as much as its
-matrix product. These do such sums as matrix products. All take [T, H], and skip the gradients of frozen inputs.
-"""
+"""Whether a tensor is on a CPU, and whether the kernels of `fused.py` take it."""
 
 import math
-from typing import Any
+from functools import cache
+from types import ModuleType, SimpleNamespace
 
+import numpy as np
 import paddle
 from paddle import Tensor
-from paddle.autograd import PyLayer
-from paddle.nn import functional
+
+LEAST_WIDTH = 128  # a narrower model spends its time in Python, and would not repay loading the kernels
 
 
 def on_cpu(x: Tensor) -> bool:
@@ -18,76 +16,20 @@ def on_cpu(x: Tensor) -> bool:
     return paddle.in_dynamic_mode() and x.place.is_cpu_place()
 
 
-def _sum_rows(x: Tensor) -> Tensor:  # [T, H] -> [H]
-    return paddle.matmul(paddle.ones([1, x.shape[0]], x.dtype), x).reshape([-1])
+def fusable(x: Tensor) -> bool:  # [T, H]
+    return on_cpu(x) and x.ndim == 2 and x.shape[1] >= LEAST_WIDTH and x.shape[0] > 0 and x.dtype == paddle.float32
 
 
-def _wanted(*inputs: Tensor) -> list[bool]:
-    return [not tensor.stop_gradient for tensor in inputs]
+@cache
+def fused() -> ModuleType:
+    from ernie.models.nn import fused  # Numba is slow to import
+
+    return fused
 
 
-class Affine(PyLayer):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.wanted = _wanted(x, weight, bias)
-        ctx.save_for_backward(weight, *([x] if ctx.wanted[1] else []))
-        return paddle.matmul(x, weight).add_(bias)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, *x = ctx.saved_tensor()
-        return (
-            paddle.matmul(grad, weight, transpose_y=True) if ctx.wanted[0] else None,
-            paddle.matmul(x[0], grad, transpose_x=True) if ctx.wanted[1] else None,
-            _sum_rows(grad) if ctx.wanted[2] else None,
-        )
-
-
-class AddBias(PyLayer):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, bias: Tensor) -> Tensor:
-        ctx.wanted = _wanted(x, bias)
-        return x + bias
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return grad if ctx.wanted[0] else None, _sum_rows(grad) if ctx.wanted[1] else None
-
-
-class Gelu(PyLayer):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.save_for_backward(x)
-        return functional.gelu(x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        """The normal distribution plus x times its density. Paddle's own kernel is not vectorized."""
-        [x] = ctx.saved_tensor()
-        scaled = x * 0.5**0.5
-        density_term = (scaled * scaled).scale_(-1.0).exp_().multiply_(scaled).scale_(math.pi**-0.5)
-        return paddle.erf(scaled).scale_(0.5, 0.5).add_(density_term).multiply_(grad)
-
-
-class Normalize(PyLayer):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        ctx.epsilon, ctx.wanted = epsilon, _wanted(x, weight, bias)
-        return functional.layer_norm(x, weight.shape, weight, bias, epsilon)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensor()
-        width = x.shape[1]
-        mean = paddle.full([width, 1], 1 / width, x.dtype)  # as a matrix product: [T, H] -> [T, 1]
-        weighted_mean = weight.reshape([width, 1]) / width
-        centred = x - x @ mean
-        inverse_std = paddle.rsqrt((centred * centred) @ mean + ctx.epsilon)
-        normal = centred.multiply_(inverse_std)
-        product = grad * normal
-        x_grad = None
-        if ctx.wanted[0]:
-            x_grad = (grad * weight).subtract_(grad @ weighted_mean)
-            x_grad.subtract_(normal.multiply_(product @ weighted_mean)).multiply_(inverse_std)
-        return x_grad, _sum_rows(product) if ctx.wanted[1] else None, _sum_rows(grad) if ctx.wanted[2] else None
+def view(x: Tensor, flat: bool = False) -> np.ndarray:
+    """The memory of a float32 tensor, not a copy."""
+    x = x.contiguous()
+    shape = (math.prod(x.shape),) if flat else tuple(x.shape)
+    interface = {"data": (x.data_ptr(), False), "shape": shape, "typestr": "<f4", "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=x))

@@ -12,7 +12,7 @@ from paddle.nn import functional
 
 from ernie.models.config import EncoderConfig
 from ernie.models.families import family_of
-from ernie.models.nn.cpu import on_cpu
+from ernie.models.nn.cpu import fusable, fused, on_cpu
 from ernie.models.nn.layers import ACTIVATIONS, Dropout, Embedding, LayerNorm, Linear, RMSNorm, Seed
 from ernie.models.nn.packing import Packed, pack_padded
 from tokenization.errors import InputError
@@ -93,6 +93,8 @@ class TransformerLayer(nn.Layer):
     ) -> Tensor:
         """The rows `x` attend to the memory and to all of `hidden`."""
         widths = [block.kept if trimmed else block.width for block in at.packed.blocks]
+        if fusable(x) and (terms := self.kernel_terms(at)) is not None and fused().can_attend(at.packed):
+            return self.output(self._attend_fused(x, hidden, memory, widths, terms, at))
         keys = self.in_blocks(self.key, hidden, memory, at.packed)
         values = self.in_blocks(self.value, hidden, memory, at.packed)
         return self.output(at.packed.join(self.attend(self.query(x), widths, keys, values, at)))
@@ -110,6 +112,25 @@ class TransformerLayer(nn.Layer):
         at: Attending,
     ) -> list[Tensor]:  # for each block [rows, h, widths, d]
         raise NotImplementedError
+
+    def kernel_terms(self, at: Attending) -> dict[str, Tensor] | None:
+        """What the CPU's kernel needs beside queries, keys and values to do as `attend` does. None if it cannot."""
+        return None
+
+    def _attend_fused(
+        self,
+        x: Tensor,
+        hidden: Tensor,
+        memory: Tensor | None,
+        widths: list[int],
+        terms: dict[str, Tensor],
+        at: Attending,
+    ) -> Tensor:
+        given = {"query": self.query(x), "key": self.key(hidden), "value": self.value(hidden), **terms}
+        if (earlier := self.project_memory(self.key, memory, at.packed)) is not None:
+            given |= {"memory_key": earlier, "memory_value": self.project_memory(self.value, memory, at.packed)}
+        rate = at.dropout.rate(self.config.attention_probs_dropout_prob)
+        return fused().attend(given, at.packed, widths, self.heads, at.dropout.draw, rate)
 
     def in_blocks(self, project: Linear, hidden: Tensor, memory: Tensor | None, packed: Packed) -> list[Tensor]:
         """Project memory and segment, and give each block its [rows, h, M + width, d]."""

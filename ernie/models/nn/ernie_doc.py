@@ -89,6 +89,9 @@ class ErnieDocLayer(TransformerLayer):
             attended.append(self.weigh(score, value, at.dropout))
         return attended
 
+    def kernel_terms(self, at: Attending) -> dict[str, Tensor]:
+        return dict(zip(("distances", "content_bias", "position_bias"), at.cached))
+
     def scores(self, query: Tensor, widths: list[int], keys: list[Tensor], at: Attending) -> list[Tensor]:
         """For each block [rows, h, widths, M + width]."""
         packed, (distances, content_bias, position_bias) = at.packed, at.cached

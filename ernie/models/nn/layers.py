@@ -1,4 +1,4 @@
-"""Embeddings, linear layers, norms and dropout: Paddle's own operations on a GPU, and those of `cpu.py` on a CPU."""
+"""Embeddings, linear layers, norms and dropout: Paddle's own operations on a GPU, and those of `fused.py` on a CPU."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,8 +12,7 @@ from paddle import Tensor, nn
 from paddle.nn import functional
 
 from ernie.models import lora
-from ernie.models.nn import cpu
-from ernie.models.nn.cpu import on_cpu
+from ernie.models.nn.cpu import fusable, fused, on_cpu
 from tokenization.errors import InputError
 
 Seed = tuple[int, ...] | None  # None switches dropout off
@@ -72,6 +71,7 @@ class Linear(nn.Layer):
         self.weight = parameter(self, inputs, outputs, std=std)
         self.bias = parameter(self, outputs) if bias else None
         self.rank = 0
+        self.bfloat16 = False  # on a CPU, round the factors of its products
 
     def add_adapter(self, rank: int) -> None:
         """It changes nothing until `lora_b` has learnt something."""
@@ -80,10 +80,11 @@ class Linear(nn.Layer):
         self.lora_a, self.lora_b = parameter(self, inputs, rank, std=inputs**-0.5), parameter(self, rank, outputs)
 
     def forward(self, x: Tensor) -> Tensor:  # [..., inputs] -> [..., outputs]
-        if self.bias is None:
+        if fusable(x):
+            bias = paddle.zeros(self.weight.shape[1:]) if self.bias is None else self.bias
+            y = fused().Affine.apply(x, self.weight, bias, self.bfloat16)
+        elif self.bias is None:
             y = x @ self.weight
-        elif on_cpu(x) and x.ndim == 2:
-            y = cpu.Affine.apply(x, self.weight, self.bias)
         else:
             y = add_bias(x @ self.weight, self.bias)  # `linear` would promote half precision to the bias's float32
         return y + (x @ self.lora_a * lora.SCALE) @ self.lora_b if self.rank else y
@@ -98,8 +99,8 @@ class LayerNorm(nn.Layer):
 
     def forward(self, x: Tensor) -> Tensor:  # [..., H]
         bias = paddle.zeros(self.weight.shape) if self.bias is None else self.bias
-        if on_cpu(x) and x.ndim == 2:
-            return cpu.Normalize.apply(x, self.weight, bias, self.epsilon)
+        if fusable(x):
+            return fused().Normalize.apply(x, self.weight, bias, self.epsilon)
         return functional.layer_norm(x, self.weight.shape, self.weight, bias, self.epsilon)
 
 
@@ -115,11 +116,11 @@ class RMSNorm(nn.Layer):
 
 
 def add_bias(x: Tensor, bias: Tensor) -> Tensor:  # [..., H] + [H]
-    return cpu.AddBias.apply(x, bias) if on_cpu(x) and x.ndim == 2 else x + bias.astype(x.dtype)
+    return x + bias.astype(x.dtype)
 
 
 def gelu(x: Tensor) -> Tensor:
-    return cpu.Gelu.apply(x) if on_cpu(x) else functional.gelu(x)
+    return fused().Gelu.apply(x) if fusable(x) else functional.gelu(x)
 
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -145,7 +146,13 @@ class Dropout:
             return x
         if not on_cpu(x):
             return functional.dropout(x, probability)
-        size = math.prod(x.shape)
-        draws = self._bits.random_raw(size // 4 + 1).view(np.uint16)[:size].reshape(x.shape)
+        draws = self.draw(math.prod(x.shape))
+        if fusable(x):
+            return fused().Drop.apply(x, draws, probability)
         scale = np.multiply(draws >= round(probability * 65536), 1 / (1 - probability), dtype=np.float32)
-        return x * paddle.to_tensor(scale)
+        return x * paddle.to_tensor(scale.reshape(x.shape))
+
+    def draw(self, size: int) -> np.ndarray:
+        """[size] uint16"""
+        assert self._bits is not None
+        return self._bits.random_raw(size // 4 + 1).view(np.uint16)[:size]

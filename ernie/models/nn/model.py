@@ -88,6 +88,12 @@ class Model(nn.Layer):
                 std = value.shape[0] ** -0.5 if is_adapter(name) else self.spec.config.initializer_range
                 value.set_value(draws * np.float32(std))
 
+    def round_products(self, bfloat16: bool) -> None:
+        """Mixed precision on a CPU: the factors of the encoder's linear layers are rounded to bfloat16."""
+        for layer in self.encoder.layers.sublayers():
+            if isinstance(layer, Linear):
+                layer.bfloat16 = bfloat16
+
     def replica(self) -> Model:
         """A model on the same weights, with gradients of its own, for another thread."""
         replica = Model(self.spec)

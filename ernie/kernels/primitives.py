@@ -1,0 +1,50 @@
+"""What kernels are built from."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+F = np.float32
+# Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning: they tell of a diverged run.
+kernel: Any = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+inlined: Any = njit(inline="always")
+
+
+@intrinsic
+def float_of_bits(_: Any, bits: Any) -> Any:
+    return types.float32(types.int32), lambda _, builder, __, given: builder.bitcast(given[0], ir.FloatType())
+
+
+@intrinsic
+def _call_sgemm(_: Any, address: Any, arguments: Any) -> Any:
+    """Through an address that is passed in, since a kernel that holds one cannot be cached."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        values = [builder.extract_value(given[1], index) for index in range(len(arguments))]
+        function = ir.FunctionType(ir.IntType(32), [value.type for value in values])
+        return builder.call(builder.inttoptr(given[0], function.as_pointer()), values)
+
+    return types.int32(types.int64, arguments), generate
+
+
+@kernel
+def product(sgemm: int, a: Any, turn_a: bool, b: Any, turn_b: bool, out: Any, keep: float) -> None:
+    """out = a @ b + keep * out, by oneDNN's `sgemm`. Each may be a block of a larger matrix."""
+    turns = np.int32(84 if turn_a else 78), np.int32(84 if turn_b else 78)  # "T" or "N"
+    sizes = out.shape[0], out.shape[1], a.shape[0] if turn_a else a.shape[1]
+    factors = F(1), a.ctypes.data, a.strides[0] // 4, b.ctypes.data, b.strides[0] // 4
+    _call_sgemm(sgemm, turns + sizes + factors + (F(keep), out.ctypes.data, out.strides[0] // 4))
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """Of x <= 0, to float32's precision, in operations that vectorize. It stops short of denormal numbers."""
+    x = F(-60) if x < F(-60) else x
+    power = np.floor(x * F(1.442695) + F(0.5))
+    rest = x - power * F(0.6931472)
+    series = F(1 / 24) + rest * (F(1 / 120) + rest * F(1 / 720))
+    series = F(1) + rest * (F(1) + rest * (F(0.5) + rest * (F(1 / 6) + rest * series)))
+    return series * float_of_bits(np.int32((np.int32(power) + np.int32(127)) << np.int32(23)))
