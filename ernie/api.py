@@ -1,13 +1,18 @@
 """What the commands do, as functions. Each takes the command's flags as keyword arguments."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.report import check_files
 from ernie.automl.options import AutoOptions
+from ernie.bulk import Ranks
 from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.blend_folder import load_model
 from ernie.inference.embedding import check_vectors_output, load_embedder, write_vectors
@@ -95,16 +100,18 @@ def load(model: str | Path, **flags: Any) -> BasePredictor:
 def evaluate(**flags: Any) -> dict[str, Any]:
     """The metrics of a `model` on a labelled `input` file."""
     options = EvalOptions.parse(flags)
-    predictor, examples = _open(options, labelled=True)
+    ranks = Ranks(options)
+    predictor, examples = _open(ranks.agreed(options), labelled=True)
     task, known = predictor.task, list(examples)
     task.check_scored(str(options.input), known)  # a wrong label shows before any time is spent
     warn_of_one_class(str(options.input), known)
-    answers = list(map(task.abridged, known, counted(predictor.stream(known, options.batch_size), len(known))))
+    found = ranks.share(partial(predictor.stream, batch_size=options.batch_size), known)
+    answers = [task.abridged(*pair) for pair in zip(known, counted(found, len(known)), strict=True)]
     if isinstance(task, WholeTextTask):
         from ernie.linear.comparison import compare, verdict  # SciPy's solvers are slow to import
 
-        if (found := verdict(compare((task, answers), known))).warns:
-            log.warning("%s", found.text)
+        if (conclusion := verdict(compare((task, answers), known))).warns:
+            log.warning("%s", conclusion.text)
     return {"documents": len(known), **task.metrics(known, answers)}
 
 
@@ -112,21 +119,31 @@ def evaluate(**flags: Any) -> dict[str, Any]:
 def predict(**flags: Any) -> None:
     """Write a `model`'s answer for every row of `input` to `output`."""
     options = PredictOptions.parse(flags)
-    check_output(options.output, options.input)
-    predictor, examples = _open(options, labelled=False)
-    answers = predictor.stream(examples, options.batch_size, options.explain, options.top_k)
-    write_answers(counted(answers), options.output, ranked=bool(options.top_k))
+    ranks = Ranks(options)
+    ranks.on_leader(lambda: check_output(options.output, options.input))
+    predictor, examples = _open(ranks.agreed(options), labelled=False)
+    work = partial(predictor.stream, batch_size=options.batch_size, explain=options.explain, top_k=options.top_k)
+    answers = counted(ranks.share(work, examples))
+    if ranks.leads:
+        write_answers(answers, options.output, ranked=bool(options.top_k))
+    else:
+        deque(answers, 0)
 
 
 @takes_frames
-def embed(**flags: Any) -> dict[str, Any]:
-    """Write one vector for every row of `input` to the .npy file `output`."""
+def embed(**flags: Any) -> dict[str, Any] | None:
+    """Write one vector for every row of `input` to the .npy file `output`. Rank 0 returns its shape."""
     options = EmbedOptions.parse(flags)
-    output, path = check_vectors_output(options.output), _input_of(options)
-    embedder = load_embedder(options)
+    ranks = Ranks(options)
+    output, path = ranks.on_leader(lambda: str(check_vectors_output(options.output))), _input_of(options)
+    embedder = load_embedder(ranks.agreed(options))
     examples = embedder.predictor.read(path, options.read_options, False, options.max_eval_examples)
-    documents, dimensions = write_vectors(counted(embedder.stream(examples, options.batch_size)), output)
-    return {"output": str(output), "documents": documents, "dimensions": dimensions}
+    rows = ranks.share(lambda some: map(np.ndarray.tolist, embedder.stream(some, options.batch_size)), examples)
+    if not ranks.leads:
+        deque(rows, 0)
+        return None
+    documents, dimensions = write_vectors(map(np.array, counted(rows)), Path(output))
+    return {"output": output, "documents": documents, "dimensions": dimensions}
 
 
 def load_tokenizer(model: str | Path, **flags: Any) -> Tokenizer:

@@ -1,12 +1,12 @@
 """A blend, as `ernie auto` makes it: word models and encoders whose scores add up to one answer."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ernie.inference.loop import read_segments
+from ernie.inference.loop import Engine, read_segments
 from ernie.inference.predictor import BasePredictor, Predictor
 from ernie.linear.smooth_max import smooth_max
 from ernie.linear.stacking import Stack
@@ -73,6 +73,18 @@ class Blend(BasePredictor):
     @property
     def columns(self) -> dict[str, str]:
         return self.own_columns
+
+    @property
+    def encoders(self) -> list[Predictor]:
+        return [one.predictor for one in self.members.values() if isinstance(one, EncoderMember)]
+
+    def with_engines(self, engine_for: Callable[[Predictor], Engine]) -> "Blend":
+        changed = {
+            name: replace(one, predictor=one.predictor.with_engines(engine_for))
+            for name, one in self.members.items()
+            if isinstance(one, EncoderMember)
+        }
+        return replace(self, members=self.members | changed)
 
     def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]:
         for chunk in chunks:

@@ -24,7 +24,7 @@ class PaddleEngine:
         self.model, self._cast = model, None if model.on_cpu else half
         if half and model.on_cpu:
             model.round_products(True)
-        self.workers = worker_count(model.spec.config.hidden_size, model.on_cpu)
+        self.workers = model.workers or worker_count(model.spec.config.hidden_size, model.on_cpu)
         self.max_tokens = max_tokens or (CPU_BATCH_TOKENS if model.on_cpu else GPU_BATCH_TOKENS)
         self._device = paddle.get_device()
         with paddle.no_grad():

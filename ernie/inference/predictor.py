@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,6 +38,14 @@ class BasePredictor(ABC):
     @abstractmethod
     def columns(self) -> dict[str, str]:
         """Those that training was told to use, by flag name."""
+
+    @property
+    @abstractmethod
+    def encoders(self) -> list["Predictor"]: ...
+
+    @abstractmethod
+    def with_engines(self, engine_for: Callable[["Predictor"], Engine]) -> "BasePredictor":
+        """The same model, with another engine for each encoder."""
 
     @abstractmethod
     def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]: ...
@@ -86,6 +94,13 @@ class Predictor(BasePredictor):
     @property
     def columns(self) -> dict[str, str]:
         return self.spec.columns
+
+    @property
+    def encoders(self) -> list["Predictor"]:
+        return [self]
+
+    def with_engines(self, engine_for: Callable[["Predictor"], Engine]) -> "Predictor":
+        return replace(self, engine=engine_for(self))
 
     def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]:
         spec, unread, total = self.spec, 0, 0

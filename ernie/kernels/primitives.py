@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic as untyped_intrinsic
 
 F = np.float32
 # Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning: they tell of a diverged run.
 kernel: Any = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+intrinsic: Any = untyped_intrinsic
 inlined: Any = njit(inline="always")
 
 

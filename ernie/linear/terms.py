@@ -4,10 +4,10 @@ import re
 import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from tokenization.text import UNSPACED
 
 _WORD = re.compile(rf"[^\W_{UNSPACED}]{{1,24}}|\S")  # a word, a mark or one Chinese character
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 2048
 PASSAGE_WORDS = 72  # about 90 of an encoder's tokens. Passages overlap by half, so none splits every clause
 CHARACTER_GRAMS = (3, 4, 5)
 
@@ -72,8 +73,7 @@ class Words:
         numbers: dict[str, int] = defaultdict(count().__next__)
         parts, first_lengths = [], []
         for document in documents:
-            words = map(re.Match.group, _WORD.finditer(document.text))
-            parts.append(np.fromiter(map(numbers.__getitem__, words), np.int32))
+            parts.append(_array(map(numbers.__getitem__, map(re.Match.group, _WORD.finditer(document.text)))))
             first_lengths.append(len(parts[-1]))
             if document.text_b is not None:
                 second = map(numbers.__getitem__, _second_words(document.text, document.text_b))
@@ -99,7 +99,7 @@ class Words:
     def passage_offsets(self, document: int, text: str) -> np.ndarray:
         """[passages, 2], their characters in that document's text."""
         own = slice(*self.passages.bounds[document : document + 2])
-        offsets = np.fromiter(chain.from_iterable(map(re.Match.span, _WORD.finditer(text))), np.int32).reshape(-1, 2)
+        offsets = _array(chain.from_iterable(map(re.Match.span, _WORD.finditer(text)))).reshape(-1, 2)
         if not len(offsets):
             return np.zeros((1, 2), np.int32)
         first = self.bounds[document]
@@ -143,6 +143,14 @@ class Words:
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each, end to end."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def _array(values: Iterator[int]) -> np.ndarray:
+    """In blocks, between which other threads get their turn: a server's other requests would wait seconds."""
+    blocks = [np.fromiter(islice(values, _BLOCK), np.int32)]
+    while len(blocks[-1]) == _BLOCK:
+        blocks.append(np.fromiter(islice(values, _BLOCK), np.int32))
+    return np.concatenate(blocks)
 
 
 def _second_words(first: str, second: str) -> list[str]:

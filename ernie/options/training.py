@@ -126,6 +126,9 @@ class ScaleOptions(PrecisionOptions):
 
     use_recompute: bool = flag(False, "Recompute each layer in the backward pass, to save memory.")
     sharding: bool = flag(False, "Shard optimizer state across ranks.")
+    tensor_parallel_size: int = flag(
+        1, "Split each layer among N ranks; the rest of the job is data-parallel.", least=1
+    )
     is_distributed: bool = flag(False, "Warn unless a launcher started this. Ranks are found without it.")
     use_dynamic_loss_scaling: bool = flag(True, "Adapt the loss scale of float16.")
     init_loss_scaling: float = flag(32768.0, "The first loss scale.", above=0)

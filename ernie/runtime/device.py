@@ -25,6 +25,11 @@ def launched_ranks() -> int:
     return int(os.environ.get("PADDLE_TRAINERS_NUM", "1")) if "PADDLE_TRAINER_ENDPOINTS" in os.environ else 1
 
 
+def selected_gpu() -> str:
+    """The one that the launcher gave this rank."""
+    return os.environ.get("FLAGS_selected_gpus", "0").split(",")[0]  # noqa: SIM112 (Paddle's own spelling)
+
+
 def choose_device(device: str = "auto", use_cuda: bool | None = None, together: bool = False) -> str:
     """Start Paddle on the device that the flags ask for, and return "cpu" or "gpu".
 
@@ -34,7 +39,7 @@ def choose_device(device: str = "auto", use_cuda: bool | None = None, together: 
     import paddle
 
     wanted = wanted_device(device, use_cuda)
-    gpu = "gpu:" + os.environ.get("FLAGS_selected_gpus", "0").split(",")[0]  # noqa: SIM112 (Paddle's own spelling)
+    gpu = f"gpu:{selected_gpu()}"
     obstacle = "it was told to use the CPU" if wanted == "cpu" else _obstacle(gpu)
     if together and launched_ranks() > 1:
         obstacles = _from_every_rank(obstacle)

@@ -1,23 +1,19 @@
 """A step_N folder: a model folder, the optimizer's state, and state.json with a checksum for every file."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ernie.models.loading import FORMAT_VERSION, save_model_folder
 from ernie.models.lora import merge_adapters
+from ernie.tasks.spec import ModelSpec
 from ernie.weights import write_tensors
 from reader.storage import atomic_folder, sha256
 from tokenization.errors import InputError
-
-if TYPE_CHECKING:  # `ernie auto` can do without Paddle
-    from ernie.models.nn.model import Model
 
 STATE_FILE = "state.json"
 OPTIMIZER_FILE = "optimizer.safetensors"
@@ -40,11 +36,19 @@ class RunState:
     out_of_time: bool = False  # --max_seconds ended it
 
 
+class Stored(Protocol):
+    """What is written of a model."""
+
+    spec: ModelSpec
+
+    def tensors(self) -> dict[str, np.ndarray]: ...
+
+
 class Damaged(InputError):
     """A checkpoint is not as it was written."""
 
 
-def write_model(folder: Path, model: Model, merged: bool = True) -> None:
+def write_model(folder: Path, model: Stored, merged: bool = True) -> None:
     """Only a checkpoint keeps adapters apart from the weights, to go on training them."""
     spec, tensors = model.spec, model.tensors()
     save_model_folder(
@@ -52,7 +56,7 @@ def write_model(folder: Path, model: Model, merged: bool = True) -> None:
     )
 
 
-def write_checkpoint(folder: Path, model: Model, optimizer_state: dict[str, np.ndarray], state: RunState) -> None:
+def write_checkpoint(folder: Path, model: Stored, optimizer_state: dict[str, np.ndarray], state: RunState) -> None:
     with atomic_folder(folder) as draft:
         write_model(draft, model, merged=False)
         write_tensors(draft / OPTIMIZER_FILE, optimizer_state)

@@ -71,7 +71,7 @@ class FirstFit:
     def fit(self, chunks: list[np.ndarray], max_seconds: float | None, kept: Sequence[int] = ()) -> int:
         """Set the classifier, but for the `kept` labels, on every rank. Returns how many documents it read."""
         world, began, parts = self._world, time.monotonic(), []
-        at_once = world.size * world.from_leader(lambda: self._engine.workers)
+        at_once = world.data.size * world.from_leader(lambda: self._engine.workers)
         for start in range(0, len(chunks), at_once):
             parts.append(self._read(chunks[start : start + at_once]))
             if max_seconds and world.mean(time.monotonic() - began) > TIME_SHARE * max_seconds:
@@ -89,7 +89,7 @@ class FirstFit:
 
     def _read(self, chunks: list[np.ndarray]) -> np.ndarray:
         """[documents, MOST_SEGMENTS, H] on every rank; zeros where a document has fewer segments."""
-        world, starts = self._world, np.cumsum([0, *map(len, chunks)])
+        world, starts = self._world.data, np.cumsum([0, *map(len, chunks)])
         vectors = np.zeros((starts[-1], MOST_SEGMENTS, self._model.spec.config.hidden_size), np.float32)
         mine = range(world.rank, len(chunks), world.size)
         collators = [self._narrowed(self._collator(chunks[index])) for index in mine]

@@ -58,7 +58,7 @@ class _Share:
 class Gradients:
     def __init__(self, model: Model, precision: Precision) -> None:
         self._precision = precision
-        workers = worker_count(model.spec.config.hidden_size, model.on_cpu)
+        workers = model.workers or worker_count(model.spec.config.hidden_size, model.on_cpu)
         self._replicas = [model, *(model.replica() for _ in range(workers - 1))]
 
     def accumulate(self, collator: Collator, loss_factor: float, seed: tuple[int, int, int]) -> float:

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 from ernie.inference.loop import NotFinite
 from ernie.models.loading.folder import TENSOR_FILE
+from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.options import TrainOptions
 from ernie.runtime.threads import CPU_BATCH_TOKENS
 from ernie.tasks import task_from
 from ernie.tasks.collator import Collator
-from ernie.training.checkpoints import OPTIMIZER_FILE, RunState
+from ernie.training.checkpoints import OPTIMIZER_FILE, RunState, Stored
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation, evaluate, in_words
 from ernie.training.first_fit import FirstFit
@@ -28,9 +30,11 @@ from ernie.training.run_folder import RunFolder
 from ernie.training.schedule import Clock, Schedule
 from ernie.training.signals import Interrupted, StopRequest
 from ernie.training.splitting import strata_of
+from ernie.training.tensor_parallel import joined, shared_out
 from ernie.training.world import World
 from ernie.weights import read_tensors
 from ernie.weights.json_files import CONFIG_FILE, read_json
+from ernie.weights.tensor_files import Tensors
 from reader.plan import Plan, balance
 from tokenization.errors import InputError
 
@@ -56,23 +60,43 @@ class Run:
     def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
         calibrate, options = self.hyperparameters.version > 1, self.options
         return evaluate(
-            self.model, dataset, self.world, options.max_batch_tokens, tune, calibrate, options.target_precision
+            self.model, dataset, self.world.data, options.max_batch_tokens, tune, calibrate, options.target_precision
         )
 
     def load_model(self, folder: Path) -> None:
         """Rank 0 reads the weights, and passes them on."""
-        self.world.from_leader(lambda: self.model.load_trained(read_tensors(folder / TENSOR_FILE), folder))
-        for value in self.model.parameters():
-            self.world.broadcast(value)
+        tensors: Tensors = {}
+        self.world.from_leader(lambda: tensors.update(self._whole_weights(folder)))
+        for name, value in stored_parameters(self.model).items():
+            if self.world.split:
+                value.set_value(shared_out(name, tensors.get(name), value.shape, self.world))
+            else:
+                self.world.broadcast(value)
         stored = self.world.from_leader(lambda: read_json(folder / CONFIG_FILE)["task"])  # with its tuned thresholds
         self.model.spec = replace(self.model.spec, task=task_from(stored))
 
+    def _whole_weights(self, folder: Path) -> Tensors:
+        """A model that is not split takes them at once."""
+        tensors = read_tensors(folder / TENSOR_FILE)
+        if self.world.split:
+            return tensors
+        self.model.load_trained(tensors, folder)
+        return {}
+
+    def whole_model(self) -> Stored:
+        """As it is stored. Every rank must call it, and only rank 0 may use it."""
+        if not self.world.split:
+            return self.model
+        whole = {name: joined(name, part, self.world.tensor) for name, part in self.model.tensors().items()}
+        return SimpleNamespace(spec=self.model.spec, tensors=lambda: whole)
+
     def save_model(self, folder: Path) -> None:
-        self.world.from_leader(lambda: self.folder.save_model(folder, self.model))
+        model = self.whole_model()
+        self.world.from_leader(lambda: self.folder.save_model(folder, model))
 
 
 def global_batch(options: TrainOptions, hyperparameters: Hyperparameters, world: World) -> int:
-    return hyperparameters.batch_size * world.size * options.gradient_accumulation_steps
+    return hyperparameters.batch_size * world.data.size * options.gradient_accumulation_steps
 
 
 class Trainer:
@@ -167,15 +191,17 @@ class Trainer:
 
     def _step(self, progress: Progress) -> None:
         world, state, began = self.run.world, self.state, time.monotonic()
-        documents = self.plan.documents(state.step)
+        documents, readers = self.plan.documents(state.step), world.data
         options, spec = self.run.options, self.run.model.spec
         tokens = [spec.segmenter.tokens_read(*map(len, self.train.corpus.texts(index))) for index in documents]
-        mine = documents[balance(tokens, world.size)[world.rank]].tolist()
+        mine = documents[balance(tokens, readers.size)[readers.rank]].tolist()
         seed = (options.random_seed, state.step)
         seeds = [(*seed, index) for index in mine]
         collator = Collator(spec, self.train.documents(mine), seeds, True, self._max_tokens, options.train_all)
         # The exchange averages over ranks, so this factor leaves the mean over the step's documents.
-        [loss] = world.sum([self.gradients.accumulate(collator, world.size / len(documents), (*seed, world.rank))])
+        [loss] = readers.sum(
+            [self.gradients.accumulate(collator, readers.size / len(documents), (*seed, readers.rank))]
+        )
         self.optimizer.exchange_gradients()
         self.optimizer.rate = self.schedule.rate(self.clock.position(state))
         updated = self.precision.step(self.optimizer)
@@ -251,8 +277,8 @@ class Trainer:
             run.event_log.note("early_stop", state.step)
 
     def _save(self) -> None:
-        run, optimizer_state = self.run, self.optimizer.state()
+        run, model, optimizer_state = self.run, self.run.whole_model(), self.optimizer.state()
         keep = run.options.keep_checkpoints
-        run.world.from_leader(lambda: run.folder.save_checkpoint(run.model, optimizer_state, self.state, keep))
+        run.world.from_leader(lambda: run.folder.save_checkpoint(model, optimizer_state, self.state, keep))
         run.event_log.note("checkpoint", self.state.step)
         self._saved_at = time.monotonic()

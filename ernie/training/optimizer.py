@@ -12,6 +12,7 @@ from ernie.models.nn.cpu import fusable
 from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import depths
+from ernie.training.tensor_parallel import joined, shared_out, split_axis
 from ernie.training.world import World
 from reader.plan import balance
 
@@ -55,7 +56,7 @@ class Optimizer:
                 groups[ratios[name], value.ndim > 1].append(name)
         adamw, self._fused = paddle.optimizer.AdamW, fusable(model.encoder.words.weight)
         if self._fused:
-            from ernie.training.cpu_adamw import CpuAdamW as adamw  # type: ignore[no-redef]  # it imports Numba
+            from ernie.training.cpu_adamw import CpuAdamW as adamw  # it imports Numba
         self._groups = [
             (ratio, names, adamw(
                 epsilon=epsilon,
@@ -74,14 +75,13 @@ class Optimizer:
         for value in self._parameter_list:
             if value.grad is None:
                 (value * 0).sum().backward()
-        self._world.average_gradients(self._parameter_list)
+        self._world.data.average_gradients(self._parameter_list)
 
     @paddle.no_grad()
     def step(self) -> None:
         """Update at `rate`, unless the gradient is not finite; `grad_norm` tells."""
         gradients = [value.grad for value in self._parameter_list]
-        rows = [gradient.reshape([1, -1]) for gradient in gradients]
-        self.grad_norm = math.sqrt(paddle.add_n([paddle.matmul(row, row, transpose_y=True) for row in rows]).item())
+        self.grad_norm = math.sqrt(self._squared_norm(gradients))
         if not math.isfinite(self.grad_norm):
             return
         clip = self._max_grad_norm / self.grad_norm if 0 < self._max_grad_norm < self.grad_norm else 1.0
@@ -92,6 +92,18 @@ class Optimizer:
             adam.step(*[clip] * self._fused)
         for name, owner in self._owners.items():
             self._world.broadcast(self.parameters[name], owner)
+
+    def _squared_norm(self, gradients: list[Tensor]) -> float:
+        """Of the whole model. Where layers are split, the first of their ranks counts what all of them hold."""
+        ranks = self._world.tensor
+        own = [
+            one
+            for name, one in zip(self.parameters, gradients, strict=True)
+            if ranks.leads or split_axis(name) is not None
+        ]
+        rows = [gradient.reshape([1, -1]) for gradient in own]
+        squares = paddle.add_n([paddle.matmul(row, row, transpose_y=True) for row in rows]).item() if rows else 0.0
+        return ranks.sum([squares])[0]
 
     def clear_gradients(self) -> None:
         for value in self._parameter_list:
@@ -108,6 +120,8 @@ class Optimizer:
             array = held[key].numpy() if key in held else blank
             if name in self._owners:
                 array = self._world.broadcast_array(array, self._owners[name])
+            if key.endswith(STATE[:2]):
+                array = joined(name, array, self._world.tensor)
             if self._world.leads:
                 whole[key] = array
         return whole
@@ -117,7 +131,7 @@ class Optimizer:
         mine = {name for _, names, _ in self._groups for name in names}
         held = {}
         for name, key, blank in self._blank_state():
-            array = self._world.broadcast_array(whole[key] if self._world.leads else blank)
+            array = shared_out(name if key.endswith(STATE[:2]) else key, whole.get(key), list(blank.shape), self._world)
             if name in mine:
                 held[key] = paddle.to_tensor(array)
         for _, names, adam in self._groups:

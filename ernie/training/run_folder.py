@@ -1,25 +1,20 @@
 """The --checkpoints folder: what a run keeps there, and whether a command may start, continue or must stop."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from ernie.models.loading import FORMAT_VERSION
-from ernie.training.checkpoints import Damaged, RunState, read_state, write_checkpoint, write_model
+from ernie.training.checkpoints import Damaged, RunState, Stored, read_state, write_checkpoint, write_model
 from reader.storage import atomic_file, atomic_folder, check_writable, recover, remove_folder
 from tokenization.errors import InputError
-
-if TYPE_CHECKING:  # `ernie auto` can do without Paddle
-    from ernie.models.nn.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +104,9 @@ class RunFolder:
                 log.warning("%s Falling back to the checkpoint before it, or to the start.", error)
         return None
 
-    def save_checkpoint(self, model: Model, optimizer_state: dict[str, np.ndarray], state: RunState, keep: int) -> None:
+    def save_checkpoint(
+        self, model: Stored, optimizer_state: dict[str, np.ndarray], state: RunState, keep: int
+    ) -> None:
         """Older ones go only once the new one is safe. So do later ones, which a fall-back passed over."""
         path = self.path / f"step_{state.step}"
         with self.writing(path):
@@ -119,7 +116,7 @@ class RunFolder:
         for old in (*found[:place][:-keep], *found[place:]):
             remove_folder(old)
 
-    def save_model(self, path: Path, model: Model) -> None:
+    def save_model(self, path: Path, model: Stored) -> None:
         with self.writing(path), atomic_folder(path) as draft:
             write_model(draft, model)
 

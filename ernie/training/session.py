@@ -2,11 +2,13 @@
 
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ernie.inference.writers import write_answers
 from ernie.linear.comparison import announce
+from ernie.models.loading.folder import TENSOR_FILE
 from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import add_adapters, freeze
@@ -26,7 +28,9 @@ from ernie.training.progress import EventLog
 from ernie.training.reporting import report_on
 from ernie.training.resume import find_start, how_it_began, identity_of, split_rule_for
 from ernie.training.run_folder import RunFolder, differences
-from ernie.training.world import World, join_world
+from ernie.training.tensor_parallel import check_split, split_model
+from ernie.training.world import World, join_world, with_tensor_parallelism
+from ernie.weights import read_tensors
 from reader.storage import check_writable
 from tokenization.errors import InputError
 
@@ -54,6 +58,8 @@ def train(options: TrainOptions, device: str) -> Metrics:
     try:
         with folder.writing(folder.path):
             if "train" in prepared.datasets:
+                check_split(prepared.spec.config, options, precision.dtype)
+                world = with_tensor_parallelism(world, options.tensor_parallel_size)
                 return _fine_tune(options, prepared, world, folder, precision)
             return _only_score(options, prepared, world, folder)
     finally:
@@ -69,6 +75,11 @@ def _fine_tune(
         if changes := differences(identities[0], theirs):
             raise InputError(f"Rank {rank} differs from rank 0: {changes}. Give every node the same flags and files.")
     model, fresh = _build_model(prepared, options)
+    if world.split:
+        split_model(model, world.tensor)
+        log.info(
+            "Each layer is split among %d ranks; %d such group(s) read documents.", world.tensor.size, world.data.size
+        )
     start = world.from_leader(lambda: find_start(folder, options, identity))
     if "metrics" in start:
         log.info("The run in %s has finished already. To train again, give --overwrite true.", folder.path)
@@ -100,8 +111,9 @@ def _fine_tune(
 
 
 def _only_score(options: TrainOptions, prepared: Prepared, world: World, folder: RunFolder) -> Metrics:
-    if options.dashboard:
-        log.warning("--dashboard has no effect without training.")
+    for flag, given in (("dashboard", options.dashboard), ("tensor_parallel_size", options.tensor_parallel_size > 1)):
+        if given:
+            log.warning("--%s has no effect without training.", flag)
     model = Model(prepared.spec)
     model.load_trained(prepared.tensors, prepared.source)
     if world.from_leader(folder.holds_training_run):
@@ -186,6 +198,10 @@ def _score(run: Run, datasets: dict[str, Dataset], step: int, known: dict[str, E
 
 def _conclude(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> Metrics:
     """The baselines, the report and the verdict. Returns what metrics.json holds."""
+    if run.world.split:  # the report's mistakes are read by this rank alone
+        whole = Model(run.model.spec)
+        whole.load_trained(read_tensors(run.folder.best / TENSOR_FILE), run.folder.best)
+        run = replace(run, model=whole)
     comparisons = compare_with_baselines(run.model.spec.task, datasets, evaluations, run.options)
     report_on(run, datasets, evaluations, comparisons)
     if isinstance(task := run.model.spec.task, LabellingTask):

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,18 @@ class World:
     rank: int = 0
     size: int = 1
     device: str = "cpu"  # NCCL picks its communicator by a tensor's place, and gloo reads main memory
+    group: Any = None  # Paddle's, if these are only some of the job's ranks
+    split: "tuple[World, World] | None" = None  # under --tensor_parallel_size: `data` and `tensor`
+
+    @property
+    def data(self) -> "World":
+        """This rank and those that hold the same part of the model, but read other documents."""
+        return self.split[0] if self.split else self
+
+    @property
+    def tensor(self) -> "World":
+        """This rank and those that hold the other parts of its layers."""
+        return self.split[1] if self.split else World(device=self.device)
 
     @property
     def leads(self) -> bool:
@@ -36,24 +48,34 @@ class World:
     def sum_arrays(self, array: np.ndarray) -> np.ndarray:
         if self.size == 1:
             return array
-        total = paddle.to_tensor(array)
-        self._collective([total], lambda: distributed.all_reduce(total))
+        self.sum_in_place(total := paddle.to_tensor(array))
         return total.numpy()
+
+    def sum_in_place(self, tensor: Tensor) -> None:
+        self._collective([tensor], lambda: distributed.all_reduce(tensor, group=self.group))
+
+    def concatenate(self, array: np.ndarray, axis: int) -> np.ndarray:
+        """Every rank's array, in their order."""
+        parts: list[Tensor] = []
+        own = paddle.to_tensor(np.ascontiguousarray(array))
+        self._collective([own], lambda: distributed.all_gather(parts, own, group=self.group))
+        return np.concatenate([part.numpy() for part in parts], axis)
 
     def mean(self, value: float) -> float:
         return self.sum([value])[0] / self.size
 
     def average_gradients(self, parameters: list[Tensor]) -> None:
         if self.size > 1:
-            from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
+            from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients_with_group
 
             gradients = [value.grad for value in parameters]
-            self._collective(gradients, lambda: fused_allreduce_gradients(parameters, None))
+            self._collective(gradients, lambda: fused_allreduce_gradients_with_group(parameters, self.group))
 
     def broadcast(self, tensor: Tensor, source: int = 0) -> None:
         if self.size > 1:
+            source = self.group.ranks[source] if self.group else source
             with paddle.no_grad():
-                self._collective([tensor], lambda: distributed.broadcast(tensor, source))
+                self._collective([tensor], lambda: distributed.broadcast(tensor, source, self.group))
 
     def broadcast_array(self, array: np.ndarray, source: int = 0) -> np.ndarray:
         """The source's array, on every rank. The others give one of the same shape."""
@@ -70,10 +92,7 @@ class World:
         data = json.dumps(value).encode()
         sizes = self.sum([len(data) * (rank == self.rank) for rank in range(self.size)])
         padded = data.ljust(int(max(sizes)) // 4 * 4 + 4)
-        parts: list[Tensor] = []
-        own = paddle.to_tensor(np.frombuffer(padded, np.int32).copy())
-        self._collective([own], lambda: distributed.all_gather(parts, own))
-        return [json.loads(part.numpy().tobytes()) for part in parts]
+        return [json.loads(row.tobytes()) for row in self.concatenate(np.frombuffer(padded, np.int32)[None].copy(), 0)]
 
     def from_leader(self, action: Callable[[], Any]) -> Any:
         """Rank 0 acts while the others wait; all get its result, or its InputError."""
@@ -120,3 +139,26 @@ def join_world(device: str) -> World:
         warnings.simplefilter("ignore")  # as with the banner, nothing that a user can act on
         fleet.init(is_collective=True, strategy=strategy, log_level="ERROR")
     return World(distributed.get_rank(), distributed.get_world_size(), device)
+
+
+@cache
+def _groups(world: World, size: int) -> tuple[World, World]:
+    grid, found = np.arange(world.size).reshape(-1, size), []
+    for lines in (grid.T.tolist(), grid.tolist()):
+        for ranks in lines:
+            group = None
+            if 1 < len(ranks) < world.size:  # every rank makes every group; on gloo, one at a time or they race
+                group = distributed.new_group(ranks)
+                world.sum([0])
+            if world.rank in ranks:
+                found.append(World(ranks.index(world.rank), len(ranks), world.device, group))
+    return found[0], found[1]
+
+
+def with_tensor_parallelism(world: World, size: int) -> World:
+    """Neighbouring ranks share a model, since they exchange at every layer and are likeliest to share a node."""
+    if world.size % size:
+        raise InputError(
+            f"--tensor_parallel_size {size}: the job has {world.size} rank(s). Launch a multiple of {size}."
+        )
+    return replace(world, split=_groups(world, size)) if size > 1 else world

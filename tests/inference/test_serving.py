@@ -6,13 +6,15 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from types import SimpleNamespace
 
 import httpx
 import pytest
 from helpers import environment, tiny_flags, words
+from toys import assert_alike
 
 import ernie
 from ernie.cli import main
@@ -180,3 +182,57 @@ def test_a_port_in_use_is_one_message(model, client, capsys):
 def test_any_host_but_loopback_brings_a_warning(caplog, host, warned):
     server._announce(host, 8000)  # it only logs, so no such port is opened
     assert ("no authentication" in caplog.text) == warned
+
+
+class Stepper(Executor):
+    """A model thread that runs a call only when the test says so."""
+
+    def __init__(self):
+        self.calls = SimpleQueue()
+
+    def submit(self, call):
+        self.calls.put(call)
+
+    def step(self):
+        self.calls.get(timeout=60)()
+
+
+def metric(client, name):
+    return float(re.search(rf"^{re.escape(name)} (\S+)", client.get("/metrics").text, re.MULTILINE)[1])
+
+
+@pytest.fixture
+def forgetful(trained):
+    return ernie.load(trained, memory_len=0, max_batch_tokens=64)
+
+
+def test_small_requests_share_a_batch_and_pass_a_huge_one(forgetful):
+    generator, stepper = random.Random(0), Stepper()
+    huge, *small = ([words(generator, count)] for count in (2000, 1, 9, 14, 4))
+    with TestClient(app.build_app(forgetful, stepper, ServerOptions())) as client, ThreadPoolExecutor(5) as clients:
+        waiting = []
+        for texts in (huge, *small):
+            waiting.append(clients.submit(client.post, "/predict", json={"texts": texts}))
+            while stepper.calls.qsize() < len(waiting):
+                time.sleep(0.005)
+        stepper.step()
+        stepper.step()
+        assert_alike(
+            [one.result(60).json()["predictions"] for one in waiting[1:]], list(map(forgetful.predict, small)), 1e-5
+        )
+        assert not waiting[0].done() and metric(client, "ernie_batch_requests_sum") == 1 + 4
+        while not waiting[0].done():
+            with suppress(Empty):
+                stepper.calls.get(timeout=0.05)()
+        assert_alike(waiting[0].result().json()["predictions"], forgetful.predict(huge), 1e-5)
+        assert metric(client, "ernie_documents_total") == metric(client, 'ernie_requests_total{status="200"}') == 5
+
+
+def test_work_stops_for_a_client_that_has_left(client):
+    body = json.dumps({"texts": ["w5 " * 30_000]}).encode()
+    before = metric(client, "ernie_batch_segments_sum")
+    with start_request(client, b"Content-Length: %d" % len(body), body):
+        while metric(client, "ernie_batch_segments_sum") == before:
+            time.sleep(0.01)
+    wait_until_holding(client, 0)
+    assert metric(client, "ernie_batch_segments_sum") - before < 30_000 / 14 / 2

@@ -16,13 +16,15 @@ import ernie
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 # A frame can be narrower than the browser's least window. What scrolls within its own box is no overflow.
-PROBE = """<iframe style="width:WIDTHpx;height:800px;border:0" srcdoc="PAGE" onload="look(this.contentDocument)"></iframe>
+PROBE = """<iframe style="width:WIDTHpx;height:800px" srcdoc="PAGE" onload="look(this.contentDocument)"></iframe>
 <script>function look(page) {
   const width = page.documentElement.clientWidth, found = {page: page.documentElement.scrollWidth - width, broken: []};
-  found.boxes = [...page.querySelectorAll('.scroll, article, .headlines > div')].filter(e => e.scrollWidth > e.clientWidth + 1).length;
+  found.boxes = [...page.querySelectorAll('.scroll, article, .headlines > div')]
+    .filter(e => e.scrollWidth > e.clientWidth + 1).length;
   for (const label of page.querySelectorAll('th bdi')) for (const node of label.childNodes) {
     for (const word of node.nodeType == 3 ? node.data.matchAll(/[A-Za-z]+/g) : []) {
-      const range = page.createRange(); range.setStart(node, word.index); range.setEnd(node, word.index + word[0].length);
+      const range = page.createRange();
+      range.setStart(node, word.index); range.setEnd(node, word.index + word[0].length);
       if (range.getClientRects().length > 1) found.broken.push(word[0]);
     }
   }

@@ -12,6 +12,7 @@ from ernie.models.loading import Weights, locate_model, read_description
 from ernie.models.loading.folder import check_files
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device, cpu_threads, require, wanted_device
+from ernie.runtime.device import selected_gpu
 from ernie.tasks.base import Output
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, trained_task
 from ernie.weights.json_files import CONFIG_FILE, read_json
@@ -100,7 +101,8 @@ def _onnx_runtime(folder: Path, options: LoadOptions) -> Call:
     try_gpu = wanted != "cpu" and ONNX_GPU in runtime.get_available_providers()
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = cpu_threads(), 3
-    providers = [*([ONNX_GPU] if try_gpu else []), "CPUExecutionProvider"]
+    gpu = ONNX_GPU, {"device_id": selected_gpu()}
+    providers = [*([gpu] if try_gpu else []), "CPUExecutionProvider"]
     session = runtime.InferenceSession(str(folder / f"{GRAPH}.onnx"), settings, providers)
     if ONNX_GPU not in session.get_providers():  # a GPU build falls back by itself if CUDA does not work
         if wanted == "gpu":

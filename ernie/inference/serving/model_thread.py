@@ -8,7 +8,7 @@ from typing import Any
 
 
 class ModelThread(Executor):
-    """Other threads submit calls. The one that calls `work` carries them out, one at a time, until `close`."""
+    """Other threads submit calls. Those that call `work` carry them out, in order, until `close`."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
@@ -21,10 +21,13 @@ class ModelThread(Executor):
     def close(self) -> None:
         self._jobs.put(None)
 
-    def work(self) -> None:
+    def work(self) -> list[Any]:
+        """It has the form of an engine's job, so that an engine can run several side by side."""
         for future, call in iter(self._jobs.get, None):
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(call())
                 except Exception as error:
                     future.set_exception(error)
+        self.close()  # for the next worker
+        return []

@@ -1,6 +1,7 @@
 """A request's bytes -> `BasePredictor.predict` -> the answer's bytes."""
 
 import json
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from fastapi import HTTPException
@@ -31,7 +32,8 @@ class Refusal(BaseModel):
     detail: str
 
 
-def respond(predictor: BasePredictor, body: bytes, max_texts: int) -> bytes:
+def respond(predictor: BasePredictor, body: bytes, max_texts: int, count: Callable[[int], object] = int) -> bytes:
+    """`count` is told how many documents were answered."""
     question = _question_in(body)
     if len(question.texts) > max_texts:
         raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")
@@ -39,6 +41,7 @@ def respond(predictor: BasePredictor, body: bytes, max_texts: int) -> bytes:
         predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
     except InputError as error:
         raise HTTPException(422, str(error)) from None
+    count(len(predictions))
     return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
 
 

@@ -6,11 +6,13 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ernie.inference.blend_folder import load_model
+from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.model_thread import ModelThread
 from ernie.inference.serving.options import ServeOptions
 from ernie.runtime import require
@@ -18,15 +20,19 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
+SWITCH_SECONDS = 2e-4  # a batch takes the interpreter lock hundreds of times, and must not wait 5 ms for each
+
 
 def serve_model(options: ServeOptions) -> None:
     require("fastapi", "serve")
+    require("prometheus_client", "serve")
     uvicorn = require("uvicorn", "serve")
     from ernie.inference.serving.app import build_app  # it imports FastAPI
 
     with _listen(options.host, options.port) as listener:  # first, since a model is slow to load
-        model_thread = ModelThread()
-        app = build_app(load_model(options), model_thread, options)
+        model_thread, model = ModelThread(), load_model(options)
+        _warm_up(model)
+        app = build_app(model, model_thread, options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
 
         def answer_requests() -> None:
@@ -41,10 +47,30 @@ def serve_model(options: ServeOptions) -> None:
         with _stopped_by_signals(stop):
             _announce(*listener.getsockname()[:2])
             threading.Thread(target=answer_requests, name="http", daemon=True).start()
-            model_thread.work()
+            _work(model, model_thread)
         if not server.should_exit:
             raise RuntimeError("The HTTP server failed. Its error is above.")
     log.info("Stopped.")
+
+
+def _warm_up(model: BasePredictor) -> None:
+    """Or the first client would wait for the CPU's kernels to load."""
+    with suppress(InputError):  # its task takes more than a text
+        model.predict([["a", "a"] if getattr(model.task, "pairs", False) else "a"])
+
+
+def _work(model: BasePredictor, model_thread: ModelThread) -> None:
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        if model.encoders:
+            engine = model.encoders[0].engine
+            engine.run_all([model_thread.work] * engine.workers)
+        else:
+            model_thread.work()
+    finally:
+        model_thread.close()
+        sys.setswitchinterval(interval)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -68,7 +94,7 @@ def _announce(host: str, port: int) -> None:
     if not ipaddress.ip_address(host).is_loopback:
         log.warning("There is no authentication: anyone who can reach %s can use the model.", host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    log.info("Serving on %s (POST /predict, GET /health, GET /docs).", url)
+    log.info("Serving on %s (POST /predict, GET /health, GET /metrics, GET /docs).", url)
 
 
 @contextmanager

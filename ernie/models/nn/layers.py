@@ -80,14 +80,15 @@ class Linear(nn.Layer):
         self.lora_a, self.lora_b = parameter(self, inputs, rank, std=inputs**-0.5), parameter(self, rank, outputs)
 
     def forward(self, x: Tensor) -> Tensor:  # [..., inputs] -> [..., outputs]
-        if fusable(x):
-            bias = paddle.zeros(self.weight.shape[1:]) if self.bias is None else self.bias
-            y = fused().Affine.apply(x, self.weight, bias, self.bfloat16)
-        elif self.bias is None:
-            y = x @ self.weight
-        else:
-            y = add_bias(x @ self.weight, self.bias)  # `linear` would promote half precision to the bias's float32
+        y = self.affine(x, self.bias)
         return y + (x @ self.lora_a * lora.SCALE) @ self.lora_b if self.rank else y
+
+    def affine(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        if fusable(x):
+            bias = paddle.zeros(self.weight.shape[1:]) if bias is None else bias
+            return fused().Affine.apply(x, self.weight, bias, self.bfloat16)
+        # `linear` would promote half precision to the bias's float32
+        return x @ self.weight if bias is None else add_bias(x @ self.weight, bias)
 
 
 class LayerNorm(nn.Layer):

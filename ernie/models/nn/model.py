@@ -38,6 +38,7 @@ class Model(nn.Layer):
         self.head.tie(self.encoder.words.weight)
         self.head_dropout = HEAD_DROPOUT
         self.on_cpu = on_cpu(self.encoder.words.weight)
+        self.workers: int | None = None  # the threads that share a step's segments, if not by the cores
         self.max_padding = 0.0 if self.on_cpu else GPU_PADDING
 
     def pack(self, batch: SegmentBatch, vocabulary: np.ndarray | None = None) -> Packed:
