@@ -22,8 +22,12 @@ def hardware() -> str:
     from ernie.runtime import available_cores
 
     cpuinfo = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return f"{available_cores()} cores of {name[1] if name else platform.processor()}"
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    name, cores = re.search(r"model name\s*: (.*)", text), available_cores()
+    has = [
+        title for flag, title in (("avx2", "AVX2"), ("avx512f", "AVX-512"), ("avx512_bf16", "bfloat16")) if flag in text
+    ]
+    return f"{cores} core{'s' * (cores > 1)} of {name[1] if name else platform.processor()} ({', '.join(has) or 'no AVX2'})"
 
 
 def run(command: list[Any], **variables: str) -> str:

@@ -33,6 +33,7 @@ MOVED: dict[str, list[str]] = {
     "ernie.logs": ["ernie.runtime.logs"],
     "ernie.network": [f"{_NN}.model"],
     "ernie.options": [f"ernie.options.{name}" for name in ("base", "common", "training", "inference")],
+    "ernie.report.intervals": [],
     "ernie.tasks": [],
     "ernie.tasks.base": [],
     "ernie.tasks.literals": ["reader.tables.literals"],
@@ -105,8 +106,12 @@ def _call_encoder(self: Any, *arguments: Any, **named: Any) -> Any:
     return _get("paddle.nn", "Layer").__call__(self, *arguments, **named)
 
 
-# Names whose signature has changed as well.
-ADAPTED: dict[str, Callable[..., Any]] = {
+# Names whose signature has changed as well, and constants that nothing uses now.
+ADAPTED: dict[str, Any] = {
+    "ernie.checking.baseline.MOST_FEATURES": 200_000,
+    "ernie.checking.baseline.MOST_WEIGHTS": 400_000,
+    "ernie.checking.baseline.WORK_PER_TOKEN": 50,
+    "ernie.report.intervals.Z": 1.959964,
     "ernie.tasks.base.Passage": lambda tokens, target=None, weight=1.0: _get("ernie.tasks.base", "Document")(
         None, tokens, None, target, weight
     ),

@@ -35,8 +35,8 @@ from reader.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
-TRAINING_COST = 3.0  # of a token, against reading it
-STEP_COST = 60  # what each document adds for the optimizer's step, in tokens
+TRAINING_COST = 2.6  # of a token, against reading it
+STEP_COST = 30  # what each document adds for the optimizer's step, in tokens
 FROZEN_SHARE = 1 / 3  # of the layers, on a CPU: a fifth faster, for no loss that we could measure
 RATE_SHARE = 0.5  # of `train`'s default, which was chosen for six layers
 LEAST_DOCUMENTS, LEAST_TOKENS = 20, 100_000  # less teaches an encoder nothing, unless it is the whole file
@@ -172,6 +172,8 @@ class Tuner:
         combine = "max" if self.by_passage else getattr(task, "combine", "mean")
         spec, tensors = self.encoder.with_head(self._head(plan.train), combine)
         model = Model(spec)
+        with self.budget.paused():  # start-up
+            model.warm_up()
         if model.on_cpu:
             freeze(model.encoder, math.floor(FROZEN_SHARE * spec.config.num_hidden_layers))
         fresh = model.load(tensors, self.encoder.name)

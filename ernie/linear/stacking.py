@@ -11,6 +11,7 @@ from ernie.linear.folds import covered
 from ernie.tasks.whole_text import WholeTextTask
 
 PRIOR = 0.5  # times each weight's logarithm: on a few documents, members share evenly and none turns negative
+JOINING_PRIOR = 3.0  # times each share's logarithm, where a member joins the blend so far on fewer documents
 BIAS_PRIOR = 2.0  # times the square of each label's own bias
 LEAST_SHARE, LEAST_DEAR_SHARE = 0.04, 0.1
 LEAST_GAIN = 1.5  # in nats over all held-out documents, of a member that is dear to run
@@ -87,6 +88,7 @@ def _fit(task: WholeTextTask, targets: np.ndarray, members: Scores) -> tuple[Sta
     standard = np.stack([(scores.ravel() - mean) for scores, mean in zip(members.values(), means, strict=True)])
     standard = standard / spreads[:, None]  # [members, N * K]
     size = len(members)
+    even = JOINING_PRIOR * (_SO_FAR in members)
 
     def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weights, bias = np.exp(point[:size]), point[size] + point[size + 1 :]
@@ -96,7 +98,10 @@ def _fit(task: WholeTextTask, targets: np.ndarray, members: Scores) -> tuple[Sta
         weights, _, scores = parts(point)
         errors, own = task.expected(scores) - targets, point[size + 1 :]
         value = task.losses(scores, targets).sum() - PRIOR * point[:size].sum() + BIAS_PRIOR * own @ own
-        slopes = [weights * (standard @ errors.ravel()) - PRIOR, [errors.sum()], errors.sum(0) + 2 * BIAS_PRIOR * own]
+        shares = weights / weights.sum()
+        value -= even * np.log(shares).sum()
+        by_weight = weights * (standard @ errors.ravel()) - PRIOR - even * (1 - size * shares)
+        slopes = [by_weight, [errors.sum()], errors.sum(0) + 2 * BIAS_PRIOR * own]
         return value / count, np.concatenate(slopes) / count
 
     start = np.concatenate([np.full(size, -np.log(size)), np.zeros(1 + width)])

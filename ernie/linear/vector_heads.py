@@ -13,6 +13,7 @@ from ernie.linear.stacking import calibrated_loss
 from ernie.tasks.whole_text import WholeTextTask
 
 STRENGTHS = (1.0, 0.2, 0.04, 0.008)  # for centred vectors of about unit length
+LEAST_SPREAD = 0.03  # of the common part; scaling up less would scale up rounding errors
 PROBE_STRENGTH = 0.25
 UNSEEN = 0.5  # the documents that a label starts from where it has none
 NAME_WEIGHT, SEGMENT_STEP, SEGMENT_FOLDS = 15.0, 1.0, 4
@@ -39,7 +40,9 @@ class HeadLearner:
     ) -> None:
         self.task, self.targets, self.enough = task, targets, enough
         self._centre = vectors.mean(0)
-        self._scale = max(float(np.sqrt(vectors.var(0).sum())), 1e-3 * float(np.linalg.norm(self._centre)), 1e-6)
+        self._scale = max(
+            float(np.sqrt(vectors.var(0).sum())), LEAST_SPREAD * float(np.linalg.norm(self._centre)), 1e-6
+        )
         self._features = ((vectors - self._centre) / self._scale).astype(np.float32)
 
     def probe(self, rows: np.ndarray, weights: np.ndarray | None = None, held: Held | None = None) -> Fit:

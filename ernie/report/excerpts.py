@@ -1,6 +1,6 @@
 """A text cut where its segments begin and end, and shortened to fit the page."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,13 +20,13 @@ class Piece(NamedTuple):
     end: int
     read: bool
     score: float | None
-    marked: bool = False  # it is in the first passage of a predicted label's evidence
 
 
 class Excerpt(NamedTuple):
     text: str
     pieces: list[Piece]  # those shown, in order
     strip: list[Piece]  # evenly spaced samples of the whole text; empty if it is one piece
+    marked: Collection[int] = ()  # the starts of the pieces in the first passage of a predicted label's evidence
 
     @property
     def shown(self) -> int:
@@ -38,13 +38,12 @@ def excerpt_of(
 ) -> Excerpt:
     """`suffix` is "_b" for a pair's second text."""
     marks = [(one.get(f"start{suffix}", 0), one.get(f"end{suffix}", 0)) for one in evidence]
-    pieces = [
-        piece._replace(marked=any(start <= piece.start < end for start, end in marks))
-        for piece in _pieces(text, segments, suffix)
-    ]
+    pieces = _pieces(text, segments, suffix)
+    marked = {piece.start for piece in pieces if any(start <= piece.start < end for start, end in marks)}
     places = (np.arange(STRIP_CELLS) + 0.5) * len(text) / STRIP_CELLS
     sampled = np.searchsorted([piece.end for piece in pieces], places) if len(pieces) > 1 else []
-    return Excerpt(text, _shortened(pieces) if len(text) > MAX_CHARACTERS else pieces, [pieces[at] for at in sampled])
+    shown = _shortened(pieces, marked) if len(text) > MAX_CHARACTERS else pieces
+    return Excerpt(text, shown, [pieces[at] for at in sampled], marked)
 
 
 def _pieces(text: str, segments: Sequence[Prediction], suffix: str) -> list[Piece]:
@@ -72,12 +71,16 @@ def _pieces(text: str, segments: Sequence[Prediction], suffix: str) -> list[Piec
     return pieces
 
 
-def _shortened(pieces: list[Piece]) -> list[Piece]:
+def _shortened(pieces: list[Piece], marked: Collection[int]) -> list[Piece]:
     """The beginnings of the pieces that score highest. Short ones leave their room to the others."""
-    chosen = sorted(pieces, key=lambda piece: (not piece.marked, not piece.read, -(piece.score or 0)))[:MAX_PIECES]
+    chosen = sorted(pieces, key=lambda piece: (piece.start not in marked, not piece.read, -(piece.score or 0)))[
+        :MAX_PIECES
+    ]
     shown, room = [], MAX_CHARACTERS
-    for done, piece in enumerate(sorted(chosen, key=lambda piece: (not piece.marked, piece.end - piece.start))):
-        length = min(piece.end - piece.start, max(room // (len(chosen) - done), room // 2 * piece.marked))
+    for done, piece in enumerate(
+        sorted(chosen, key=lambda piece: (piece.start not in marked, piece.end - piece.start))
+    ):
+        length = min(piece.end - piece.start, max(room // (len(chosen) - done), room // 2 * (piece.start in marked)))
         shown.append(piece._replace(end=piece.start + length))
         room -= length
     return sorted(shown)

@@ -58,6 +58,7 @@ class _Share:
 class Gradients:
     def __init__(self, model: Model, precision: Precision) -> None:
         self._precision = precision
+        model.warm_up()
         workers = model.workers or worker_count(model.spec.config.hidden_size, model.on_cpu)
         self._replicas = [model, *(model.replica() for _ in range(workers - 1))]
 

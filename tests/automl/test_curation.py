@@ -70,7 +70,7 @@ def model(tmp_path_factory):
 def test_suggestions_are_uncertain_varied_and_new_and_become_a_training_file(model, ending, tmp_path):
     """The model knows two of five topics."""
     pool = [
-        row | {"text": row["text"] + '\n"a",\tb', "label": ""} for row in topics(100, 5, seed=1, signal=1, length=60)
+        row | {"text": row["text"] + '\n"a",\tb', "label": ""} for row in topics(100, 5, seed=1, signal=0.6, length=60)
     ]
     pool += [pool[2] | {"id": f"copy{n}", "text": pool[2]["text"] + f" w{n}"} for n in range(30)]
     pool[3]["label"], output = "c3", tmp_path / f"next.{ending}"

@@ -50,7 +50,7 @@ def test_flags(refused, flags, words):
 
 
 @pytest.mark.parametrize(
-    ("row", "words"), [((2, "pos", " "), "empty"), ((2, "pso", "w7"), "'pso'"), ((2, "pos"), "2 ")]
+    ("row", "words"), [((2, "pos", " "), "empty"), ((2, "POS", "w7"), "'POS'"), ((2, "pos"), "2 ")]
 )
 def test_rows(refused, tmp_path, row, words):
     message = refused(dev_set=write_rows(tmp_path / "dev.tsv", [*GOOD, row]))

@@ -41,6 +41,8 @@ def test_the_second_reading_and_memory_change_a_long_documents_answer(trained, a
     )
     assert np.abs(once - forgetful).max() > 1e-6 and np.abs(once - second).max() > 1e-6
     if architecture == "ernie_doc":  # whose answer is the mean
+        power = ernie.load(trained).task.temperature
+        once, second, both = (one**power / (one**power).sum() for one in (once, second, both))
         np.testing.assert_allclose(both, (once + second) / 2, atol=1e-6)
 
 
@@ -92,6 +94,11 @@ def test_a_bad_row_leaves_the_old_output_as_it_was(trained, tmp_path):
 def test_a_model_without_its_head_is_refused(trained, tmp_path):
     folder = shutil.copytree(trained / "best", tmp_path / "model")
     write_tensors(folder / "model.safetensors", {k: v for k, v in tensors(folder).items() if "classifier" not in k})
+    with pytest.raises(ernie.InputError, match="remove its checksum"):
+        ernie.load(folder)
+    description = json.loads((folder / "config.json").read_text())
+    del description["checksums"]["model.safetensors"]
+    (folder / "config.json").write_text(json.dumps(description))
     with pytest.raises(ernie.InputError, match=r"head\.classifier"):
         ernie.load(folder)
 

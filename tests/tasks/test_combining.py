@@ -38,7 +38,7 @@ def test_attention_finds_the_segment_that_decides_where_the_mean_cannot(results,
 
 @pytest.mark.parametrize("method", ["mean", "length"])
 def test_the_answer_is_the_average_of_the_explained_segments(method, reviews, tmp_path):
-    ernie.train(**tiny_flags("ernie", reviews, tmp_path, combine=method, doc_stride=14))
+    ernie.train(**tiny_flags("ernie", (reviews[0], None), tmp_path, combine=method, doc_stride=14))
     [answer] = ernie.load(tmp_path / "run").predict([words(random.Random(0), 14 + 3)], explain=True)
     scores = [segment["score"] for segment in answer["segments"]]
     expected = np.average(scores, weights={"mean": [1, 1], "length": [14 + 2, 3 + 2]}[method])

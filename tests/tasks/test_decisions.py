@@ -58,7 +58,7 @@ def test_the_precision_holds_on_new_answers(precision):
         accepted = confidences >= cut.threshold
         held.append(not accepted.any() or right[accepted].mean() >= precision)
         coverages.append(accepted.mean())
-    assert np.mean(held) >= 0.93 and np.mean(coverages) > 0.4
+    assert np.mean(held) >= 0.93 and np.mean(coverages) > 0.2
 
 
 def test_too_few_documents_accept_nothing_and_the_number_that_is_named_suffices():

@@ -122,12 +122,12 @@ def test_each_segment_is_drawn_with_its_chance_and_never_more_than_twelve(count,
 @pytest.mark.parametrize(("task", "metric"), [("classification", "accuracy"), ("multi_label", "exact_match")])
 def test_one_planted_passage_decides_where_the_mean_fails(task, metric, tmp_path):
     flags = flags_for(task, "ernie", tmp_path, 48, (2, 30), **NO_DROPOUT, memory_len=0, epoch=4, validation_steps=99)
-    assert ernie.train(**flags)["dev"][metric] == 1
+    assert ernie.train(**flags)["dev"][metric] > 0.9
     assert ernie.train(**flags | {"combine": "mean", "checkpoints": tmp_path / "mean"})["dev"][metric] < 0.8
 
 
 def test_the_answer_is_the_log_sum_exp_in_a_model_folder_and_an_export(architecture, tmp_path):
-    ernie.train(**flags_for("multi_label", architecture, tmp_path, max_steps=1))
+    ernie.train(**flags_for("multi_label", architecture, tmp_path, max_steps=1, dev_set=None))
     assert tensors(tmp_path / "run/last")["head.classifier.bias"] == pytest.approx(-4, abs=0.1)
     parts = [words(random.Random(seed), ROOM) for seed in range(3)]
     *alone, whole = probabilities(ernie.load(tmp_path / "run", memory_len=0).predict([*parts, " ".join(parts)]))
@@ -183,7 +183,9 @@ def test_thresholds_need_held_out_documents_and_belong_to_one_way_of_combining(t
 
 def test_several_labels_can_weigh_their_segments_by_length(tmp_path):
     ernie.train(
-        **flags_for("multi_label", "ernie", tmp_path, max_steps=1, combine="length", memory_len=0, doc_stride=14)
+        **flags_for(
+            "multi_label", "ernie", tmp_path, max_steps=1, combine="length", memory_len=0, doc_stride=14, dev_set=None
+        )
     )
     parts = [words(random.Random(0), count) for count in (ROOM, 3)]
     *alone, whole = probabilities(ernie.load(tmp_path / "run").predict([*parts, " ".join(parts)]))

@@ -124,4 +124,4 @@ def test_labels_that_are_numbers_are_not_taken_for_ids(tmp_path, caplog):
     first, second = (write_rows(tmp_path / f"{low}.tsv", [(n, low + n, "w5") for n in range(3)]) for low in (1, 0))
     ernie.train(**tiny_flags("ernie", (first, None), tmp_path))
     ernie.train(model=tmp_path / "run/best", train_set=second, checkpoints=tmp_path / "again")
-    assert "a new one starts" in caplog.text
+    assert ernie.load(tmp_path / "again").task.labels == ["0", "1", "2", "3"] and "gains '0'" in caplog.text

@@ -58,10 +58,16 @@ def _write_encoder(folder: Path, options: ExportOptions) -> float:
     export = {"format": options.format, "int8": options.int8, "inputs": inputs, "outputs": outputs, "files": files}
     write_description(folder, spec.config, spec.tokenizer, spec.settings() | {"export": export})
     difference = largest_difference(source, load_predictor(LoadOptions(model=str(folder), device="cpu")))
-    if not difference <= (INT8_TOLERANCE if options.int8 else TOLERANCE):
+    if not difference <= (INT8_TOLERANCE if options.int8 else TOLERANCE) * _gain(source):
         remedy = "Export without --int8." if options.int8 else "Try the other --format."
         raise InputError(f"The export differs from the model by {difference:.2g}, so it was not kept. {remedy}")
     return difference
+
+
+def _gain(source: Predictor) -> float:
+    """How much the head magnifies rounding errors. One that was fitted to frozen vectors can have large weights."""
+    classifier = getattr(source.engine.model.head, "classifier", None)  # type: ignore[attr-defined]
+    return max(1.0, float(np.linalg.norm(classifier.weight.numpy(), axis=0).max())) if classifier else 1.0
 
 
 def _write_blend(blend: Path, folder: Path, options: ExportOptions) -> float:

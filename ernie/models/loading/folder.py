@@ -38,11 +38,11 @@ def write_config(folder: Path, description: Json) -> None:
     (folder / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
 
 
-def check_files(folder: Path, checksums: object) -> None:
+def check_files(folder: Path, checksums: object, but: str | None = None) -> None:
     if not isinstance(checksums, dict):
         raise InputError(f"{folder / CONFIG_FILE} is damaged (its checksums). Copy the model folder again.")
     for name, checksum in checksums.items():
-        if not (folder / name).is_file() or sha256(folder / name) != checksum:
+        if name != but and (not (folder / name).is_file() or sha256(folder / name) != checksum):
             raise InputError(
                 f"{folder / name} is missing or damaged. Copy the model folder again; if you changed the file on "
                 f"purpose, remove its checksum from {CONFIG_FILE}."
@@ -66,7 +66,8 @@ def read_description(folder: Path) -> tuple[EncoderConfig, Tokenizer, Json]:
             f"one encoder is needed: {remedy}."
         )
     config = parse_config(description, path)
-    check_files(path.parent, description.get("checksums", {}))
+    checksums = description.get("checksums", {})
+    check_files(path.parent, checksums, but=TENSOR_FILE)
     if not (path.parent / SETTINGS_FILE).is_file() or (tokenizer := load_tokenizer(path.parent)) is None:
         raise InputError(
             f"{path.parent / SETTINGS_FILE}: the tokenizer's files are missing. Copy the whole model folder."
@@ -88,7 +89,9 @@ def read_model_folder(folder: Path) -> Weights:
         raise InputError(f"{folder}: this is an export, which only predicts. Give the model that it was made from.")
     tensors = merge_adapters(read_tensors(folder / TENSOR_FILE))
     check_shapes(tensors, encoder_shapes(config), folder / TENSOR_FILE, foreign_names={})
-    if "checksums" not in read_json(folder / CONFIG_FILE):
+    if checksum := read_json(folder / CONFIG_FILE).get("checksums", {}).get(TENSOR_FILE):
+        check_files(folder, {TENSOR_FILE: checksum})
+    else:
         _check_unsummed(folder, config, tokenizer, tensors)
     return Weights(config, tokenizer, tensors, layout="ours", settings=settings)
 

@@ -1,5 +1,6 @@
 """The CPU kernels as operations of Paddle's autograd. All take [T, H], and skip the gradients of frozen inputs."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -154,3 +155,18 @@ def attend(
     )
     learning = paddle.is_grad_enabled() and any(_wanted(*given.values()))
     return _Attention.apply(layout, draws, int(sizes.sum()) * learning, " ".join(given), *given.values())
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load the kernels of training now, so that no step and no time limit pays for it."""
+    x, vector, draws = paddle.ones([1, 2]), paddle.ones([2]), np.zeros(2, np.uint16)
+    x.stop_gradient = vector.stop_gradient = False
+    with paddle.set_grad_enabled(True):
+        y = Affine.apply(Drop.apply(Gelu.apply(x), draws, 0.5), paddle.ones([2, 2]), vector, False)
+        if onednn.sgemm_address():
+            one = np.ones(1, np.int64)
+            layout = attention.Layout(one, one, 1, 0, 1.0, -1, 0, 1.0, onednn.sgemm_address())
+            y = _Attention.apply(layout, draws[:0], 1, "query key value", y, y * 1, y * 1)
+        Normalize.apply(y, vector, vector * 1, 1.0).sum().backward()
+    elementwise.adamw(view(vector), 1.0, 1.0, 0.0, 1.0, *np.ones((3, 2), np.float32))

@@ -11,7 +11,7 @@ from paddle import Tensor, nn
 
 from ernie.models.families import family_of
 from ernie.models.lora import is_adapter
-from ernie.models.nn.cpu import on_cpu
+from ernie.models.nn.cpu import fusable, fused, on_cpu
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.layers import Dropout, Linear, Seed, load_tensors, stored_parameters, uninitialized
 from ernie.models.nn.packing import Packed, pack
@@ -88,6 +88,11 @@ class Model(nn.Layer):
                     draws[outside] = generator.standard_normal(outside.sum(), np.float32)
                 std = value.shape[0] ** -0.5 if is_adapter(name) else self.spec.config.initializer_range
                 value.set_value(draws * np.float32(std))
+
+    def warm_up(self) -> None:
+        """Before training is timed."""
+        if fusable(self.encoder.words.weight):
+            fused().warm_up()
 
     def round_products(self, bfloat16: bool) -> None:
         """Mixed precision on a CPU: the factors of the encoder's linear layers are rounded to bfloat16."""

@@ -62,6 +62,7 @@ class Classification(LabellingTask):
         fixed = _fixed_labels(cells, options)
         if isinstance(trained, cls) and (kept := _labels_that_keep_head(trained.labels, fixed, cells)):
             task, head_fits = cls(kept, trained.pooling, pairs, combine=options.combine or trained.combine), True
+            task = replace(task, temperature=trained.temperature)
         else:
             labels = fixed or infer_labels(cells)
             combine = options.combine or ("mean" if pairs or family_of(config).keeps_release_defaults else "attention")

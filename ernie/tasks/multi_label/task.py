@@ -181,6 +181,7 @@ class MultiLabel(LabellingTask):
         return {"labels": self._answer(chances)["labels"], "score": float(chances.max())}
 
     def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
+        answers = list(map(self.restated, answers))
         pairs = [(self._expected(one), set(answer["labels"])) for one, answer in zip(examples, answers, strict=True)]
         right = Counter(name for expected, found in pairs for name in expected & found)
         expected, found = (Counter(name for pair in pairs for name in pair[side]) for side in (0, 1))
