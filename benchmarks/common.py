@@ -12,6 +12,7 @@ from typing import Any
 CHECKOUT = Path(__file__).resolve().parents[1]
 RUNNERS = CHECKOUT / "benchmarks" / "runners"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+INSTRUCTIONS = {"avx2": "AVX2", "avx512f": "AVX-512", "avx512_bf16": "bfloat16"}
 
 
 def say(message: str) -> None:
@@ -24,10 +25,8 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     name, cores = re.search(r"model name\s*: (.*)", text), available_cores()
-    has = [
-        title for flag, title in (("avx2", "AVX2"), ("avx512f", "AVX-512"), ("avx512_bf16", "bfloat16")) if flag in text
-    ]
-    return f"{cores} core{'s' * (cores > 1)} of {name[1] if name else platform.processor()} ({', '.join(has) or 'no AVX2'})"
+    has = ", ".join(title for flag, title in INSTRUCTIONS.items() if flag in text) or "no AVX2"
+    return f"{cores} core{'s' * (cores > 1)} of {name[1] if name else platform.processor()} ({has})"
 
 
 def run(command: list[Any], **variables: str) -> str:

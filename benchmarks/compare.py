@@ -1,13 +1,19 @@
-"""Our speed against PaddleNLP's ERNIE-Doc and transformers' MiniLM, on the same reviews and cores, in float32.
+"""Our speed against PaddleNLP's ERNIE-Doc and transformers' MiniLM, on the same reviews and cores.
 
 python benchmarks/compare.py --data data/imdb/train.txt --quick
+
+The contestants of a contest stay loaded, and take turns pass by pass, so that a busy moment slows them alike.
 """
 
 import argparse
 import json
+import os
+import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,65 +22,91 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
-from benchmarks.common import CHECKOUT, MINILM, RUNNERS, hardware, run_for_json, run_ours, say, train, write_texts
+from benchmarks.common import CHECKOUT, MINILM, RUNNERS, hardware, say, write_texts
 from benchmarks.peers import peer_python
+from ernie.kernels.onednn import has_bfloat16
 from ernie.models.config import EncoderConfig
-from ernie.models.loading import read_description
+from ernie.options import TrainOptions
 from ernie.runtime import cpu_threads, mkl_cpu_type
+from ernie.training.preparation import prepare
 from reader import read_records
 from reader.batches import Batcher
-from reader.corpus import Corpus
-from reader.segments import SegmentConfig, Segmenter
 from reader.storage import cache_root
 from tokenization import InputError
 
+CPU_TYPE = mkl_cpu_type(Path("/proc/cpuinfo").read_text())
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+}
+AVX2 |= {"MKL_DEBUG_CPU_TYPE": "5"} if CPU_TYPE else {"MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 STAGES = ("train", "predict")
+REPEATS = 3
+
+Runs = dict[str, dict[str, Any]]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Contestant:
+    runner: str = "ours"
+    python: Path = Path(sys.executable)
+    variables: dict[str, str] = field(default_factory=dict)
+    job: dict[str, Any] = field(default_factory=dict)
+    mode: str = "float32"  # or "bfloat16", or "int8", which only predicts
+
+
 class Contest:
-    """One model on one set of reviews. We run first, and the peers then get our very segments."""
+    """One model on one set of reviews. The peers get our very segments."""
 
-    texts: list[str]
-    batch_size: int
-    repeats: int
-    folder: Path
-
-    def run_ours(self, **flags: Any) -> dict[str, Any]:
-        say(f"ernie-finetune: {flags}")
-        data, run = write_texts(self.folder / "reviews.jsonl", self.texts), self.folder / "run"
-        steps = train(run, train_set=data, batch_size=self.batch_size, epoch=self.repeats + 1, **flags)
-        epochs = [sum(step["seconds"] for step in steps if step["epoch"] == n + 2) for n in range(self.repeats)]
-        job = self._write_job(folder=str(run / "last"), texts=self.texts)
-        found = {"train": epochs, "peak_memory_mb": steps[-1]["peak_memory_mb"]}
-        found |= run_ours([RUNNERS / "ours_predict.py", job])
-
-        config, tokenizer, settings = read_description(run / "last")
-        corpus = Corpus.tokenize(read_records(data), tokenizer)
-        batcher = Batcher(corpus, Segmenter(SegmentConfig(**settings["reading"]), tokenizer), False, 1)
+    def __init__(self, texts: list[str], folder: Path, **flags: Any) -> None:
+        flags |= {"train_set": str(write_texts(folder / "reviews.jsonl", texts)), "layer_decay_ratio": 1}
+        prepared = prepare(TrainOptions.parse(flags))
+        spec, corpus = prepared.spec, prepared.datasets["train"].corpus
+        batcher = Batcher(corpus, spec.segmenter, False, 1)
         batches = [next(batcher.batches(chain)) for n in range(len(corpus)) for chain in batcher.chains([n])[0]]
         segments = [batch.token_ids[0].tolist() for batch in batches]
-        self._work = {"segments": segments, "pad_id": tokenizer.pad_id, "steps": len(steps) // (self.repeats + 1)}
-        self._flops, self.peak_flops = forward_flops(config, segments), found.pop("peak_flops")
-        return self._summary(found)
+        self._job = {"flags": flags, "texts": texts, "folder": str(folder), "threads": cpu_threads()}
+        self._job |= {"segments": segments, "pad_id": spec.tokenizer.pad_id, "steps": len(texts) // flags["batch_size"]}
+        self._folder, self._documents, self._flops = folder, len(texts), forward_flops(spec.config, segments)
+        self.peak_flops = 0.0
 
-    def run_peer(self, python: Path, runner: str, variables: dict[str, str], **job: Any) -> dict[str, Any]:
-        say(f"{runner}: {variables or 'as installed'}")
-        command = [python, RUNNERS / f"{runner}.py", self._write_job(**self._work, **job)]
-        return self._summary(run_for_json(command, **variables))
+    def run(self, contestants: dict[str, Contestant], repeats: int = REPEATS, warm_up: bool = True) -> Runs:
+        say(", ".join(contestants))
+        runs: Runs = {name: {} for name in contestants}
+        with ExitStack() as stack:
+            started = {name: stack.enter_context(self._start(one)) for name, one in contestants.items()}
+            for stage, passes in zip(STAGES, (3, 1), strict=True):  # backward costs two forward passes
+                names = [name for name, one in contestants.items() if stage == "predict" or one.mode != "int8"]
+                rounds = [{name: _answer(started[name], stage) for name in names} for _ in range(warm_up + repeats)]
+                for name in names:
+                    seconds = [one[name]["seconds"] for one in rounds[warm_up:]]
+                    runs[name] |= {
+                        f"{stage}_seconds": seconds,
+                        f"{stage}_documents_per_second": self._documents / median(seconds),
+                        f"{stage}_share_of_peak": passes * self._flops / median(seconds) / self.peak_flops,
+                        "peak_memory_mb": rounds[-1][name]["peak_memory_mb"],
+                    }
+        return runs
 
-    def _write_job(self, **job: Any) -> Path:
-        path = self.folder / "job.json"
-        path.write_text(json.dumps({"repeats": self.repeats, **job}))
-        return path
+    @contextmanager
+    def _start(self, one: Contestant) -> Iterator["subprocess.Popen[str]"]:
+        (path := self._folder / "job.json").write_text(json.dumps(self._job | one.job | {"mode": one.mode}))
+        variables = os.environ | one.variables | ({"PYTHONPATH": str(CHECKOUT)} if one.runner == "ours" else {})
+        command, pipe = [one.python, RUNNERS / f"{one.runner}.py", path], subprocess.PIPE
+        with subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe, text=True) as process:
+            self.peak_flops = max(self.peak_flops, _answer(process).get("peak_flops", 0))
+            yield process
 
-    def _summary(self, found: dict[str, Any]) -> dict[str, Any]:
-        summary = {"peak_memory_mb": found["peak_memory_mb"]}
-        for stage, passes in zip(STAGES, (3, 1), strict=True):  # backward costs two forward passes
-            summary[f"{stage}_documents_per_second"] = len(self.texts) / median(found[stage])
-            summary[f"{stage}_share_of_peak"] = passes * self._flops / median(found[stage]) / self.peak_flops
-        return summary
+
+def _answer(process: "subprocess.Popen[str]", stage: str | None = None) -> dict[str, Any]:
+    assert process.stdin and process.stdout
+    if stage:
+        print(stage, file=process.stdin, flush=True)
+    line = next((line for line in process.stdout if line.startswith("{")), None)
+    return json.loads(line) if line else sys.exit(f"{process.args!r} failed. Its error is above.")
 
 
 def forward_flops(config: EncoderConfig, segments: list[list[int]]) -> float:
@@ -92,43 +124,70 @@ def typical(texts: list[str], count: int) -> list[str]:
     return [chosen[n] for n in np.random.default_rng(0).permutation(count)]
 
 
-def against_paddlenlp(contest: Contest, python: Path) -> dict[str, dict[str, Any]]:
-    config = json.loads((CHECKOUT / "configs/base/en/ernie_config.json").read_text())
-    ours = contest.run_ours(ernie_config_path="base/en", doc_stride=128, layer_decay_ratio=1)
-    settings = KEEP_FREED_MEMORY | {"FLAGS_use_stride_kernel": "0"}
-    if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):
-        settings["MKL_DEBUG_CPU_TYPE"] = cpu_type
-    same = contest.run_peer(python, "paddlenlp_ernie_doc", settings, config=config, threads=cpu_threads())
-    stock = contest.run_peer(python, "paddlenlp_ernie_doc", {}, config=config, threads=None, repeats=1)
-    return {"ernie_doc": ours, "paddlenlp_same_settings": same, "paddlenlp_as_installed": stock}
+def ratios(runs: Runs, ours: list[str], theirs: list[str], key: str) -> dict[str, Any]:
+    """For each stage, our fastest against theirs: by the medians, and the least and most of single passes."""
+    found: dict[str, Any] = {}
+    for stage in STAGES:
+        timed = f"{stage}_seconds"
+        own, other = (
+            min((runs[name][timed] for name in side if timed in runs[name]), key=median) for side in (ours, theirs)
+        )
+        each = np.array(other) / own
+        found[key.format(stage)] = median(other) / median(own)
+        found[f"{key.format(stage)}_spread"] = [each.min(), each.max()]
+    return found
 
 
-def against_transformers(contest: Contest, python: Path, length: int, suffix: str) -> dict[str, dict[str, Any]]:
-    ours = contest.run_ours(model=MINILM, max_seq_len=length, layer_decay_ratio=1)
-    theirs = contest.run_peer(python, "transformers_minilm", KEEP_FREED_MEMORY, model=MINILM, threads=cpu_threads())
-    return {f"minilm{suffix}": ours, f"transformers{suffix}": theirs}
+def against_paddlenlp(contest: Contest, python: Path, as_installed: bool) -> tuple[Runs, dict[str, Any]]:
+    job = {"config": json.loads((CHECKOUT / "configs/base/en/ernie_config.json").read_text())}
+    settings = (
+        KEEP_FREED_MEMORY | {"FLAGS_use_stride_kernel": "0"} | ({"MKL_DEBUG_CPU_TYPE": CPU_TYPE} if CPU_TYPE else {})
+    )
+    same = Contestant("paddlenlp_ernie_doc", python, settings, job)
+    runs = contest.run({"ernie_doc": Contestant(), "paddlenlp_same_settings": same})
+    if as_installed:  # alone, for the sake of memory, and once, for that of time
+        stock = Contestant("paddlenlp_ernie_doc", python, {}, job | {"threads": None})
+        runs |= contest.run({"paddlenlp_as_installed": stock}, repeats=1, warm_up=False)
+    found = [ratios(runs, ["ernie_doc"], [name], f"{{}}_vs_{name}") for name in list(runs)[1:]]
+    return runs, {key: value for one in found for key, value in one.items()}
 
 
-def compare(texts: list[str], quick: bool, peers: Path, only: str | None) -> dict[str, Any]:
+def against_transformers(
+    contest: Contest, python: Path, suffix: str, variables: dict[str, str], modes: list[str]
+) -> tuple[Runs, dict[str, Any]]:
+    """The first mode is float32."""
+    names, contestants = [suffix, *(f"_{mode}" for mode in modes[1:])], {}
+    for name, mode in zip(names, modes, strict=True):
+        theirs = Contestant("transformers_minilm", python, KEEP_FREED_MEMORY | variables, {"model": MINILM}, mode)
+        contestants |= {f"minilm{name}": Contestant(variables=variables, mode=mode), f"transformers{name}": theirs}
+    runs = contest.run(contestants)
+    found = ratios(runs, [f"minilm{suffix}"], [f"transformers{suffix}"], f"{{}}_vs_transformers{suffix}")
+    if len(modes) > 1:
+        found |= ratios(runs, list(runs)[::2], list(runs)[1::2], "fastest_{}_vs_transformers_fastest")
+    return runs, found
+
+
+def compare(texts: list[str], quick: bool, peers: Path, only: str | None, as_installed: bool = True) -> dict[str, Any]:
     pythons = {name: peer_python(name, peers) for name in ("paddlenlp", "transformers") if only in (None, name)}
-    scale, groups = 1 if quick else 3, []
+    scale, results = 1 if quick else 3, []
     with tempfile.TemporaryDirectory() as name:
-        if "paddlenlp" in pythons:
-            contest = Contest(typical(texts, 8 * scale), 4, 3, Path(name))
-            groups.append(against_paddlenlp(contest, pythons["paddlenlp"]))
-        if "transformers" in pythons:
-            contest = Contest(typical(texts, 48 * scale), 8, 3, Path(name))
-            groups.append(against_transformers(contest, pythons["transformers"], 128, ""))
-            groups.append(against_transformers(contest, pythons["transformers"], 512, "_512"))
+        if python := pythons.get("paddlenlp"):
+            contest = Contest(
+                typical(texts, 8 * scale), Path(name), ernie_config_path="base/en", doc_stride=128, batch_size=4
+            )
+            results.append(against_paddlenlp(contest, python, as_installed))
+        if python := pythons.get("transformers"):
+            fastest = ["float32", *["bfloat16"] * has_bfloat16(), "int8"]
+            for length, suffix, variables in ((512, "_512", {}), (128, "_avx2", AVX2), (128, "", {})):
+                contest = Contest(
+                    typical(texts, 48 * scale), Path(name), model=MINILM, max_seq_len=length, batch_size=8
+                )
+                results.append(against_transformers(contest, python, suffix, variables, fastest[: 1 if suffix else 3]))
 
     result: dict[str, Any] = {"hardware": hardware(), "peak_gflops": contest.peak_flops / 1e9, "runs": {}}
-    for group in groups:
-        ours, *others = group
-        result["runs"] |= group
-        for other in others:
-            for stage in STAGES:
-                speed = f"{stage}_documents_per_second"
-                result[f"{stage}_vs_{other}"] = group[ours][speed] / group[other][speed]
+    for runs, found in results:
+        result["runs"] |= runs
+        result |= found
     return result
 
 
@@ -139,9 +198,21 @@ def as_table(result: dict[str, Any]) -> str:
         "|---|---|---|---|---|---|",
     ]
     for name, run in result["runs"].items():
-        cells = [f"{run[f'{s}_documents_per_second']:.3g} | {run[f'{s}_share_of_peak']:.0%}" for s in STAGES]
+        cells = [
+            f"{run[f'{s}_documents_per_second']:.3g} | {run[f'{s}_share_of_peak']:.0%}"
+            if f"{s}_seconds" in run
+            else " | "
+            for s in STAGES
+        ]
         lines.append(f"| {name} | {' | '.join(cells)} | {run['peak_memory_mb']:,} |")
-    return "\n".join([*lines, "", *(f"{key}: {value:.2f}x" for key, value in result.items() if "_vs_" in key)])
+    keys = [key for key in result if f"{key}_spread" in result]
+    return "\n".join(
+        [
+            *lines,
+            "",
+            *("{}: {:.2f}x ({:.2f} to {:.2f})".format(key, result[key], *result[f"{key}_spread"]) for key in keys),
+        ]
+    )
 
 
 def main() -> None:
@@ -150,13 +221,14 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a third of the reviews")
     parser.add_argument("--json", action="store_true", help="print one JSON object, and the table on standard error")
     parser.add_argument("--only", choices=["paddlenlp", "transformers"], help="run one peer")
+    parser.add_argument("--skip_as_installed", action="store_true", help="leave out untuned PaddleNLP, which is slow")
     parser.add_argument("--peers", type=Path, default=cache_root() / "peers", help="where the peers are installed")
     arguments = parser.parse_args()
     try:
         texts = [record.text for record in read_records(arguments.data, labelled=False)]
     except InputError as error:
         parser.error(f"--data: {error}")
-    result = compare(texts, arguments.quick, arguments.peers, arguments.only)
+    result = compare(texts, arguments.quick, arguments.peers, arguments.only, not arguments.skip_as_installed)
     print(as_table(result), file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:
         print(json.dumps(result))

@@ -35,7 +35,7 @@ Result = dict[str, Any]
 # Prints the peak memory in MB. `ru_maxrss` would start from that of the process that started this one.
 _PREDICT = """
 import re, sys, ernie
-ernie.predict(model=sys.argv[1], input=sys.argv[2], output=sys.argv[3], device="cpu")
+ernie.predict(model=sys.argv[1], input=sys.argv[2], output=sys.argv[3], device="cpu", top_k=3)
 print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024)
 """
 
@@ -104,14 +104,27 @@ def length(data: Path, folder: Path) -> Result:
     return result
 
 
-def huge_document(data: Path, folder: Path) -> Result:
-    """Predicting one document of 95 million characters with a tiny model, beside one of a thousand."""
-    records = list(read_records(data))
-    reviews = write_texts(folder / "reviews.jsonl", [record.text for record in records[:200]])
+def train_tiny(folder: Path, path: Path, **flags: Any) -> None:
     tiny = {"model_type": "ernie", "vocab_size": 8000, "hidden_size": 16, "intermediate_size": 16}
     tiny |= {"num_hidden_layers": 1, "num_attention_heads": 1, "max_position_embeddings": 128}
     (folder / "config.json").write_text(json.dumps(tiny))
-    train(folder / "run", ernie_config_path=folder / "config.json", train_set=reviews, max_steps=1)
+    train(folder / "run", ernie_config_path=folder / "config.json", train_set=path, max_steps=1, **flags)
+
+
+def many_labels(data: Path, folder: Path) -> Result:
+    """Peak memory in MB of `predict --top_k 3` with a tiny model of 10,000 labels, by the number of rows."""
+    texts, result = [record.text[:300] for record in read_records(data, limit=5000)], {}
+    train_tiny(folder, write_texts(folder / "few.jsonl", texts[:200]), num_labels=10_000)
+    for rows in (200, 5000):
+        path = write_texts(folder / "rows.jsonl", texts[:rows])
+        result[str(rows)] = run_ours(["-c", _PREDICT, folder / "run", path, folder / "answers.jsonl"])
+    return result
+
+
+def huge_document(data: Path, folder: Path) -> Result:
+    """Predicting one document of 95 million characters with a tiny model, beside one of a thousand."""
+    records = list(read_records(data))
+    train_tiny(folder, write_texts(folder / "reviews.jsonl", [record.text for record in records[:200]]))
     text, result = " ".join(record.text for record in records), {}
     for size in (1_000, 95_000_000):
         path = write_texts(folder / "huge.jsonl", [(text * (size // len(text) + 1))[:size]])
@@ -168,21 +181,25 @@ def exports(data: Path, folder: Path) -> Result:
     """Speed and accuracy of output/imdb/best and its exports, on the first 1,000 reviews of test.txt beside `data`."""
     records, result = list(read_records(data.with_name("test.txt"), limit=1000)), dict[str, Any]()
     texts, source = [record.text for record in records], Path("output/imdb/best")
-    for name, flags in (("model", None), ("onnx", {}), ("int8", {"int8": True}), ("paddle", {"format": "paddle"})):
+    ways: dict[str, Result | None] = {"model": None, "bfloat16": None, "onnx": {}, "int8": {"int8": True}}
+    for name, flags in (ways | {"paddle": {"format": "paddle"}}).items():
         if flags is not None:
             ernie.export(model=source, output=folder / name, **flags)
-        model = ernie.load(source if flags is None else folder / name, device="cpu")
+        amp = {"use_amp": name == "bfloat16", "amp_dtype": "bfloat16"}
+        model = ernie.load(source if flags is None else folder / name, device="cpu", **amp)
+        model.predict(texts[:2])
         began = time.perf_counter()
-        answers = model.predict(texts[:200])
-        result[name] = {"documents_per_second": round(200 / (time.perf_counter() - began), 1)}
-        if name in ("model", "int8"):  # the other two answer as the model does
-            answers += model.predict(texts[200:])
+        answers = model.predict(texts[:100])
+        result[name] = {"documents_per_second": round(100 / (time.perf_counter() - began), 1)}
+        if name not in ("onnx", "paddle"):  # these answer as the model does
+            answers += model.predict(texts[100:])
             result[name]["accuracy"] = np.mean([a["label"] == r.label for a, r in zip(answers, records, strict=True)])
     return result
 
 
 MEASURES = {
-    measure.__name__: measure for measure in (tokenizing, padding, length, huge_document, starting, savings, exports)
+    measure.__name__: measure
+    for measure in (tokenizing, padding, length, huge_document, many_labels, starting, savings, exports)
 }
 
 

@@ -13,7 +13,12 @@ SHORT_PASSAGE = 128  # tokens; a long enough passage overlaps any clause
 
 def accuracy(rows: list[Row], answers: list[Row]) -> dict[str, float]:
     hits = [str(row["label"]) == str(answer["label"]) for row, answer in zip(rows, answers, strict=True)]
-    return {"accuracy": sum(hits) / len(hits)}
+    scores = {"accuracy": sum(hits) / len(hits)}
+    if "probabilities" in answers[0]:  # in ten bins of equal width
+        confidences = np.array([max(answer["probabilities"].values()) for answer in answers])
+        gaps = np.bincount(np.minimum(confidences * 10, 9).astype(int), confidences - np.array(hits))
+        scores["calibration_error"] = float(np.abs(gaps).sum() / len(hits))
+    return scores
 
 
 def label_scores(rows: list[Row], answers: list[Row]) -> dict[str, float]:

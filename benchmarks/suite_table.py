@@ -8,6 +8,7 @@ from benchmarks.suite_sets import SETS
 
 Result = dict[str, Any]  # of one contestant on one set
 DETAILS = {
+    "calibration_error": "expected calibration error",
     "mean_average_precision": "mean average precision",
     "evidence_of_predicted": "evidence overlaps a mark, of true labels that were predicted",
     "evidence_of_true": "the same, of all true labels",

@@ -1,12 +1,11 @@
 """PaddleNLP's ERNIE-Doc, fed as its example feeds it: windows padded to 512, and memory kept by batch row."""
 
-import json
 from typing import Any
 
 import numpy as np
 import paddle
 from paddlenlp.transformers import ErnieDocConfig, ErnieDocForSequenceClassification
-from timing import peak_memory_mb, read_job, seconds
+from timing import read_job, take_turns
 
 job = read_job()
 if job["threads"]:
@@ -51,7 +50,4 @@ def read(batches: list[dict[str, Any]], training: bool) -> None:
 windows = job["segments"]
 batches = [batch_of([windows[n] for n in part]) for part in np.array_split(range(len(windows)), job["steps"])]
 read([batch_of(windows[:1])], training=True)
-train = seconds(lambda: read(batches, training=True), job["repeats"])
-memory = peak_memory_mb()
-predict = seconds(lambda: read(batches, training=False), job["repeats"])
-print(json.dumps({"train": train, "predict": predict, "peak_memory_mb": memory}))
+take_turns({"train": lambda: read(batches, training=True), "predict": lambda: read(batches, training=False)})

@@ -1,7 +1,7 @@
-"""Each runner is a script for its own environment: it reads a job file and prints one JSON object."""
+"""Each runner is a script for its own environment. It reads a job file, and then times a pass whenever it is asked."""
 
 import json
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -13,14 +13,15 @@ def read_job() -> dict[str, Any]:
     return json.loads(Path(sys.argv[1]).read_text())
 
 
-def seconds(work: Callable[[], object], repeats: int) -> list[float]:
-    found = []
-    for _ in range(repeats):
+def take_turns(passes: dict[str, Callable[[], object]], **facts: Any) -> None:
+    """A line of input names a pass. Each answer, like the `facts` at the start, is one line of JSON."""
+    print("\n" + json.dumps(facts), flush=True)
+    for line in sys.stdin:
         began = time.perf_counter()
-        work()
-        found.append(time.perf_counter() - began)
-    return found
+        passes[line.strip()]()
+        print("\n" + json.dumps({"seconds": time.perf_counter() - began, "peak_memory_mb": _peak()}), flush=True)
 
 
-def peak_memory_mb() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+def _peak() -> int:
+    """`ru_maxrss` would start from that of the process that started this one."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024

@@ -1,11 +1,10 @@
 """transformers on PyTorch at its best: SDPA, fused AdamW, and segments grouped by length across all the data."""
 
-import json
 from typing import Any
 
 import torch
 import transformers
-from timing import peak_memory_mb, read_job, seconds
+from timing import read_job, take_turns
 
 BATCH_TOKENS, MAX_PADDING = 2048, 0.05
 
@@ -14,6 +13,8 @@ torch.set_num_threads(job["threads"])
 encoder = transformers.AutoModel.from_pretrained(
     job["model"], attn_implementation="sdpa", attention_probs_dropout_prob=0.0, add_pooling_layer=False
 )
+if job["mode"] == "int8":
+    encoder = torch.ao.quantization.quantize_dynamic(encoder, {torch.nn.Linear})
 head = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(encoder.config.hidden_size, 2))
 model = torch.nn.ModuleList([encoder, head])
 optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
@@ -33,7 +34,8 @@ def batch_of(group: list[list[int]]) -> tuple[Any, Any]:
 
 
 def logits_of(ids: Any, mask: Any) -> Any:
-    hidden = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+    with torch.autocast("cpu", torch.bfloat16, enabled=job["mode"] == "bfloat16"):
+        hidden = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
     return head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
 
 
@@ -57,5 +59,4 @@ def predict() -> None:
             logits_of(*batch)
 
 
-result: dict[str, Any] = {"train": seconds(train, job["repeats"] + 1)[1:], "peak_memory_mb": peak_memory_mb()}
-print(json.dumps(result | {"predict": seconds(predict, job["repeats"] + 1)[1:]}))
+take_turns({"train": train, "predict": predict})

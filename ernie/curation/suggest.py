@@ -30,7 +30,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 CLUSTERED = 3  # times --count: the most uncertain so many are clustered
-HELD = 20  # times --count: so many are held, since near-copies thin them out
+HELD = 10  # times --count: so many are held, since near-copies thin them out
 DIMENSIONS = 100
 EXCEL_CELL = 32_767
 

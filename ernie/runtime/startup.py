@@ -43,12 +43,12 @@ def start_paddle() -> None:
     os.environ.setdefault("GLOG_minloglevel", "1")  # warnings stay: one tells of a card without kernels
     chosen_threads = os.environ.pop("OMP_NUM_THREADS", None)  # Paddle prints a warning about any but 1
     root = logging.getLogger()
-    handlers, level = list(root.handlers), root.level
+    handlers, level, propagate = list(root.handlers), root.level, root.propagate
     on_term = signal.getsignal(signal.SIGTERM)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about ccache and a missing GPU, neither of which matters here
         import paddle
-    root.handlers, root.level = handlers, level  # the import sets up logging for the whole program
+    root.handlers, root.level, root.propagate = handlers, level, propagate  # the import sets up logging for all
     if on_term is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_term)  # and takes this signal in C, unseen by Python
     os.environ.pop("OMP_NUM_THREADS", None)  # or child processes would inherit Paddle's 1
