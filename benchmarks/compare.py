@@ -156,7 +156,7 @@ def against_transformers(
     contest: Contest, python: Path, suffix: str, variables: dict[str, str], modes: list[str]
 ) -> tuple[Runs, dict[str, Any]]:
     """The first mode is float32."""
-    names, contestants = [suffix, *(f"_{mode}" for mode in modes[1:])], {}
+    names, contestants = [suffix, *(f"_{mode}" for mode in modes[1:])], dict[str, Contestant]()
     for name, mode in zip(names, modes, strict=True):
         theirs = Contestant("transformers_minilm", python, KEEP_FREED_MEMORY | variables, {"model": MINILM}, mode)
         contestants |= {f"minilm{name}": Contestant(variables=variables, mode=mode), f"transformers{name}": theirs}

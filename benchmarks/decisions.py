@@ -58,7 +58,8 @@ def precision(arguments: argparse.Namespace) -> Result:
     result = {}
     for name in ("imdb_1000", "scotus_hierarchy"):
         pool, found = Pool(name, arguments.data), {0.9: list[Any](), 0.95: list[Any]()}
-        assert isinstance(task := pool.task, Classification)
+        task = pool.task
+        assert isinstance(task, Classification)
         for seed in range(RESPLITS):
             known, new = np.array_split(np.random.default_rng(seed).permutation(len(pool.examples)), 2)
             held_out, scores = pool.scores(known)

@@ -1,10 +1,15 @@
 import re
+import subprocess
+import sys
 from importlib import import_module
 from operator import attrgetter
 
+import httpx
 import pytest
-from helpers import CHECKOUT, FIXTURES, python, write_reviews
+from helpers import CHECKOUT, FIXTURES, environment, python, write_reviews
+from toys import topics
 
+from ernie.cli import main
 from ernie.models import FAMILIES
 from ernie.runtime import start_paddle
 
@@ -94,3 +99,30 @@ def test_the_example_loop_learns(model, cls_tokens, tmp_path):
     assert result.returncode == 0, result.stderr
     right, found = map(int, result.stdout.split()[-2:])
     assert right >= 18 and found == cls_tokens
+
+
+def test_the_walkthrough_runs(encoder, tmp_path, monkeypatch):
+    """With a tiny encoder in place of the one that would be fetched."""
+    pytest.importorskip("uvicorn")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ernie.automl.search.fetch_encoder", lambda *_: str(encoder))
+    monkeypatch.setattr("ernie.automl.tuned.FOLDS", 2)
+    write_reviews(tmp_path / "tickets.csv", 80, 0, lengths=(14, 30))
+    (tmp_path / "inbox.csv").write_text("\n".join(["text", *(row["text"] for row in topics(40))]))
+    blocks = re.findall(r"```bash\n(.*?)```", (CHECKOUT / "docs/walkthrough.md").read_text(), re.DOTALL)
+    *commands, serve = (line.split()[1:] for block in blocks for line in block.splitlines())
+    assert [command[0] for command in commands] == ["check", "audit", "auto", "predict", "suggest"]
+    assert list(map(main, commands)) == [0] * 5
+    assert [len((tmp_path / f"{name}.csv").read_text().splitlines()) for name in ("doubts", "answers", "next")] == [
+        81,
+        41,
+        21,
+    ]
+    command = [sys.executable, "-m", "ernie", *serve[:-1], "0"]
+    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
+            response = httpx.post(f"{url}/predict", json={"texts": ["w30 w31 w40 " * 9]}, trust_env=False, timeout=60)
+        finally:
+            server.kill()
+    assert {"label": "pos", "accepted": True}.items() <= response.json()["predictions"][0].items()

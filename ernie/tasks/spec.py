@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 AnyTask = TypeVar("AnyTask", bound=Readout)
 
 LONG_SEGMENT = 512  # the ERNIE-Doc release's
-SHORT_SEGMENT = 128  # see docs/results.md
+SHORT_SEGMENT = 128  # it learnt better than 512 from film reviews, and is faster
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Hyperparameters:
 
 
 ORIGINAL = Hyperparameters(epoch=3, batch_size=32, learning_rate=5e-5, layer_decay_ratio=0.8, stratify=False)
-# docs/results.md has the measurements.
+# Chosen with MiniLM by dev AUC on 400 long film reviews, where overlap and memory did not help.
 MEASURED = Hyperparameters(epoch=1, batch_size=8, learning_rate=2e-4, layer_decay_ratio=1.0, stratify=True)
 MEASURED_WIDTH = 384  # MiniLM's. Wider encoders diverge at lower rates, so theirs shrinks in proportion
 LORA_RATE = 5  # adapters start at nothing, and need a higher learning rate than whole weights
