@@ -4,7 +4,7 @@
 #   unit    the tests
 #   smoke   every task from the command line, for a step or two
 #   stored  what earlier releases stored still opens, and still predicts the same
-#   slow    large downloads, and jobs of several processes that are killed or stopped
+#   slow    large downloads, long runs, and jobs of several processes that are killed or stopped
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 tiers=()

@@ -59,6 +59,7 @@ def test_a_model_of_the_original_takes_the_mean_of_the_originals_windows():
     np.testing.assert_allclose(probabilities(answers), np.mean(found, 0), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_two_fresh_processes_agree_on_a_file_with_only_texts(trained, tmp_path):
     path = write_rows(tmp_path / "texts.tsv", [[text] for text in TEXTS], ["text"])
     lines = "".join(json.dumps({"text": text}) + "\n" for text in TEXTS)

@@ -160,6 +160,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, start, row, end):
         ("glue/STS-B/*.tsv", "sentence1", "sentence2", "score"),
     ],
 )
+@pytest.mark.slow
 def test_public_data_sets_read_as_unquoted_tsv(pattern, text, text_b, label):
     paths = list(SHARED_DATA.glob(pattern))
     assert paths

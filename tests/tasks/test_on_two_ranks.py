@@ -1,4 +1,5 @@
 import pytest
+import pytest
 import ranks
 from helpers import NO_DROPOUT, assert_same_weights, tensors
 from toys import toy_flags
@@ -7,6 +8,7 @@ import ernie
 from ernie.tasks import TASKS
 
 
+@pytest.mark.slow
 def test_every_task_stops_and_continues_on_two_ranks_as_on_one(tmp_path):
     alone = [
         toy_flags(

@@ -37,7 +37,7 @@ def split(flags, count, folder, **changes):
     return flags | changes | {"batch_size": share, "checkpoints": folder}
 
 
-@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("count", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 def test_ranks_sharding_recompute_and_accumulation_change_nothing(count, alone, tmp_path):
     cases = [(architecture, name) for architecture in alone for name in VARIANTS]
     runs = [split(alone[a][0], count, tmp_path / f"{a}-{name}", **VARIANTS[name]) for a, name in cases]
