@@ -7,6 +7,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tokenization.errors import InputError
+
 Result = TypeVar("Result")
 
 FILE_FLAGS = ("train_set", "dev_set", "test_set", "input")
@@ -33,4 +35,8 @@ def _write(frame: Any, path: Path) -> None:
     if hasattr(frame, "write_ndjson"):
         frame.write_ndjson(path)
     else:
+        if frame.columns.has_duplicates:
+            raise InputError(f"{path.stem}: two of the frame's columns have the same name. Rename one.")
+        if not (frame.index.tolist() == list(range(len(frame))) or "id" in map(str.lower, map(str, frame.columns))):
+            frame = frame.assign(id=list(map(str, frame.index)))  # so that answers can be joined back
         frame.to_json(path, orient="records", lines=True, double_precision=15, date_format="iso")

@@ -76,6 +76,18 @@ class Choice:
 
 
 def choose(data: Data, candidates: Mapping[str, Candidate], precision: float | None = None) -> Choice:
+    """A member that scored few documents leaves few to support a `precision`. It stays only if no coverage is lost."""
+    choice = _blend(data, candidates, precision)
+    sparsest = min(choice.stack.weights, key=lambda name: covered(candidates[name].held_out).sum())
+    if not getattr(choice.task, "acceptance", None) or not isinstance(candidates[sparsest].member, StoredEncoder):
+        return choice
+    without = choose(data, {name: one for name, one in candidates.items() if name != sparsest}, precision)
+    own, other = (getattr(one.task, "acceptance", {})["coverage"] for one in (choice, without))
+    has_more = covered(without.held_out).sum() > covered(choice.held_out).sum()
+    return without if has_more and (other > own or not own) else choice
+
+
+def _blend(data: Data, candidates: Mapping[str, Candidate], precision: float | None) -> Choice:
     held_out = {name: one.held_out for name, one in candidates.items() if name != BASELINE}
     dear = [name for name, one in candidates.items() if isinstance(one.member, StoredEncoder)]
     targets = data.targets[data.rows]

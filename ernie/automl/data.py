@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +12,7 @@ import numpy as np
 
 from ernie.linear.baseline import MOST_LABELS, most_documents, sample_within, thresholded
 from ernie.linear.folds import ENOUGH_HELD_OUT, covered
+from ernie.linear.near_copies import near_copies, signatures
 from ernie.linear.stacking import stack
 from ernie.options import TrainOptions
 from ernie.runtime.logs import silenced
@@ -29,10 +30,11 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 HELD_BACK_SHARE, MOST_HELD_BACK = 0.15, 1000
-LEAST_DOCUMENTS = 4
+LEAST_DOCUMENTS, LEAST_PER_LABEL = 4, 20
+LARGEST_FAMILY = 20
 WORDS_PER_SECOND = 25_000  # of the time limit: the word models then take about a third of it
 LEAST_WORDS, MOST_WORDS = 300_000, 30_000_000  # the second bounds memory
-LEAST_COST = 60  # in words: a short document costs the solvers as much
+LEAST_COST = 60  # in words: a short document costs the solvers as much, and each label half a word more
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Data:
     known: int
     given: dict[str, list[Example]] = field(default_factory=dict)  # the user's "dev" and "test"
     notes: list[str] = field(default_factory=list)
+    row_of: np.ndarray | None = None  # for each of the file's examples, the row that stands for it; -1 if none does
     enough: float = ENOUGH_HELD_OUT  # documents with held-out scores
 
     @cached_property
@@ -111,7 +114,9 @@ def read_training_file(options: TrainOptions) -> tuple[type[WholeTextTask], list
             raise
         log.info("Rows have several labels, so the task is multi_label.")
         return MultiLabel, read(MultiLabel)
-    if not look_like_numbers({example.label for example in examples}):
+    labels = {example.label for example in examples}
+    amounts = len(labels) > max(20, len(examples) / 2) and all(label.lstrip("-").isdigit() for label in labels)
+    if not (amounts or look_like_numbers(labels)):
         return Classification, examples
     log.info("The labels are many different numbers, so the task is regression.")
     with silenced("reader"):
@@ -133,7 +138,7 @@ def arrange(
     task_class: type[WholeTextTask], examples: Sequence[Example], options: TrainOptions, time_limit: float, share: float
 ) -> Data:
     """`share` of the documents are held back."""
-    task, notes = task_class.posed_by(examples, options), []
+    task = task_class.posed_by(examples, replace(options, dev_fraction=HELD_BACK_SHARE))  # thresholds are always tuned
     if len(task.label_names) > MOST_LABELS:
         raise InputError(
             f"There are {len(task.label_names):,} labels, and this command takes at most {MOST_LABELS:,}. Check "
@@ -141,35 +146,83 @@ def arrange(
         )
     for example in examples:
         task.check(example)
-    distinct = list({copy_key(example): example for example in reversed(examples)}.values())[::-1]
-    if copies := len(examples) - len(distinct):  # one would give the other's held-out score away
-        log.info("%s rows repeat another's text and label, and count once.", f"{copies:,}")
-    if len(distinct) < LEAST_DOCUMENTS or all(one.label == distinct[0].label for one in distinct):
+    notes: list[str] = []
+    stands_for = _majority_copies(examples)
+    distinct = np.unique(stands_for)
+    if len(distinct) < LEAST_DOCUMENTS or all(one.label == examples[0].label for one in examples):
         raise InputError(
             f"{examples[0].place}: it takes {LEAST_DOCUMENTS} different documents and two different labels to learn "
             "from. Add some, or check --label_column."
         )
+    kept = distinct[_affordable(task, [examples[index] for index in distinct], time_limit, notes)]
+    groups, firsts = _families([examples[index] for index in kept]), dict[tuple[int, str], int]()
+    same = np.full(len(examples), -1)
+    same[kept] = [
+        firsts.setdefault((group, str(examples[at].label)), at) for at, group in zip(kept, groups, strict=True)
+    ]
+    if len(firsts) < LEAST_DOCUMENTS:
+        same[kept], groups = kept, list(range(len(kept)))
+    if copies := len(examples) - len(distinct) + int((same[kept] != kept).sum()):
+        log.info(
+            "%s rows are copies or near-copies of others, and count once, under the commoner label.", f"{copies:,}"
+        )
 
-    costs = np.array([max(rough_words(example), LEAST_COST) for example in distinct])
+    keys = {at: text_hash(examples[kept[group]]) for at, group in zip(kept, groups, strict=True) if same[at] == at}
+    texts = {key: (task.stratum(examples[at]), task.labels_in(examples[at])) for at, key in keys.items()}
+    held = hold_out(texts, share, options.random_seed) if share else set()
+    if sum(key not in held for key in keys.values()) < LEAST_DOCUMENTS:
+        held = set()
+    order = sorted(keys, key=lambda at: keys[at] in held)
+    rows = np.full(len(examples) + 1, -1)
+    rows[order] = np.arange(len(order))
+    known = sum(key not in held for key in keys.values())
+    return Data(task, [examples[at] for at in order], known, notes=notes, row_of=rows[same[stands_for]])
+
+
+def _majority_copies(examples: Sequence[Example]) -> np.ndarray:
+    """[N], the copy that stands for each. A label that at most half as many copies have is outvoted."""
+    copies: dict[bytes, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, (text, label) in enumerate(map(copy_key, examples)):
+        copies[text][label].append(index)
+    stands_for = np.arange(len(examples))
+    for by_label in copies.values():
+        commonest = max(by_label.values(), key=len)
+        for own in by_label.values():
+            stands_for[own] = own[0] if 2 * len(own) > len(commonest) else commonest[0]
+    return stands_for
+
+
+def _families(examples: Sequence[Example]) -> list[int]:
+    """For each, the first of its near-copies, which would give its held-out score away.
+
+    A large family is a template that new documents share too, and pairs often share a text: those stay apart.
+    """
+    if examples[0].text_b is not None:
+        return list(range(len(examples)))
+    _, firsts, groups, sizes = np.unique(
+        near_copies(signatures(examples)), return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.where(sizes[groups] <= LARGEST_FAMILY, firsts[groups], np.arange(len(examples))).tolist()
+
+
+def _affordable(task: WholeTextTask, examples: Sequence[Example], time_limit: float, notes: list[str]) -> np.ndarray:
+    """The indices of all of them, or of a random sample that has a few of every label."""
+    costs = np.array([max(rough_words(one), LEAST_COST) for one in examples]) + len(task.label_names) // 2
     budget = min(max(time_limit * WORDS_PER_SECOND, LEAST_WORDS, 20 * np.median(costs)), MOST_WORDS)
-    kept = sample_within(costs, budget, most_documents(task))
+    each, seen = min(LEAST_PER_LABEL, 1 + budget / costs.mean() / max(2 * len(task.label_names), 1)), Counter[str]()
+    turns = np.full(len(examples), each)
+    for index in np.random.default_rng(1).permutation(len(examples)):
+        labels = task.labels_in(examples[index])
+        turns[index] = min([each, *(seen[label] for label in labels)])
+        seen.update(labels)
+    kept = sample_within(costs, budget, most_documents(task), turns)
     if len(kept) < LEAST_DOCUMENTS:
         raise InputError(f"The documents are too long: this command holds {MOST_WORDS:,} words. Use `ernie train`.")
-    if len(kept) < len(distinct):
-        fits = costs.sum() <= MOST_WORDS and len(distinct) <= most_documents(task)
+    if len(kept) < len(examples):
+        fits = costs.sum() <= MOST_WORDS and len(examples) <= most_documents(task)
         remedy = f"--time_limit {costs.sum() // WORDS_PER_SECOND + 1}" if fits else "`ernie train`"
-        notes.append(f"It learnt from a random {len(kept):,} of {len(distinct):,} documents; {remedy} uses all.")
-        distinct = [distinct[index] for index in kept]
-
-    hashes = list(map(text_hash, distinct))
-    texts = {key: (task.stratum(one), task.labels_in(one)) for key, one in zip(hashes, distinct, strict=True)}
-    held = hold_out(texts, share, options.random_seed) if share else set()
-    known, back = (
-        [one for key, one in zip(hashes, distinct, strict=True) if (key in held) == side] for side in (False, True)
-    )
-    if len(known) < LEAST_DOCUMENTS:
-        known, back = distinct, []
-    return Data(task, known + back, len(known), notes=notes)
+        notes.append(f"It learnt from a random {len(kept):,} of {len(examples):,} documents; {remedy} uses all.")
+    return kept
 
 
 def copy_key(example: Example) -> tuple[bytes, str]:

@@ -27,7 +27,7 @@ from ernie.training.progress import in_words
 
 log = logging.getLogger(__name__)
 
-LEAST_SCORED = 100
+LEAST_SCORED, LEAST_SCORED_WORDS = 100, 30_000  # whichever comes first, however late it is
 OVERTIME = 0.04  # of the limit, before scoring stops
 
 
@@ -76,12 +76,13 @@ def _answer_in_time(
 ) -> tuple[list[Example], list[Prediction]]:
     """All of them, or as large a random sample as that share of the time left allows; in their order."""
     order, found = np.random.default_rng(0).permutation(len(examples)), {}
-    deadline = budget.spent + share * ((1 + OVERTIME) * budget.limit - budget.spent)
+    words, deadline = 0, budget.spent + share * ((1 + OVERTIME) * budget.limit - budget.spent)
     with progress_bar("Scoring", len(examples), "documents") as advance:
         for index, answer in zip(order, blend.stream(examples[index] for index in order), strict=True):
             found[index] = answer
             advance(1)
-            if len(found) >= LEAST_SCORED and budget.spent > deadline:
+            words += rough_words(examples[index])
+            if (len(found) >= LEAST_SCORED or words >= LEAST_SCORED_WORDS) and budget.spent > deadline:
                 break
     return [examples[index] for index in sorted(found)], [found[index] for index in sorted(found)]
 
@@ -120,6 +121,8 @@ def _tell(search: Search, table: list[dict[str, Any]], splits: list[Split]) -> N
     log.info("\n%s\nThese scores are cross-validated, and chose the shares.\n", "\n".join(lines))
     for note in search.notes:
         log.warning("%s", note)
+    if search.notes:
+        log.info("To search again with another --time_limit, give --overwrite true or another --checkpoints.")
     log.info("The model is in %s, and the report in %s.", search.folder.best, search.folder.path / "report.html")
     if isinstance(search.choice.task, LabellingTask):
         search.choice.task.announce_acceptance()

@@ -11,7 +11,8 @@ from ernie.automl.data import Data, fingerprint, read_data
 from ernie.automl.options import AutoOptions
 from ernie.automl.results import conclude
 from ernie.automl.search import Search
-from ernie.models.loading import locate_model
+from ernie.inference.blend_folder import find_blend
+from ernie.models.loading import locate_model, read_description
 from ernie.options import ModelOptions, TaskOptions, TrainOptions
 from ernie.runtime.device import launched_ranks
 from ernie.training.preparation import name_idle_flags, settle
@@ -32,6 +33,8 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
     with budget.paused():  # a wrong --model shows before any time is spent
         source = locate_model(options.model) if options.model else None
+    if source and find_blend(str(source)):
+        read_description(source)  # it names the blend's encoders
     data, folder = read_data(options, budget.limit), RunFolder(options.checkpoints)
     name_idle_flags(options, type(data.task))
     if idle := [f"--{name}" for name in ("memory_len", "repeat_input", "eval_all") if getattr(options, name)]:

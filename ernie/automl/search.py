@@ -119,7 +119,10 @@ class Search:
         from ernie.automl.tuned import Tuner  # it imports Paddle
 
         def earns_place(candidate: Candidate) -> bool:
-            return "tuned" in choose(self.data, self.candidates | {"tuned": candidate}).stack.weights
+            return (
+                "tuned"
+                in choose(self.data, self.candidates | {"tuned": candidate}, options.target_precision).stack.weights
+            )
 
         tuner = Tuner(self._load(self.options.model or frozen.facts["encoder"]), frozen, self.budget, options, half)
         try:

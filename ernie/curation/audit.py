@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ernie.automl.budget import Budget
-from ernie.automl.data import MOST_WORDS, arrange, copy_key, read_training_file
+from ernie.automl.data import MOST_WORDS, arrange, read_training_file
 from ernie.automl.search import Search, scratch_search
 from ernie.curation.options import AuditOptions
 from ernie.inference.writers import check_output, write_answers
@@ -67,8 +67,8 @@ def audit_labels(flags: AuditOptions) -> Row:
 
 def _scores(search: Search, examples: Sequence[Example]) -> np.ndarray:
     """[N, K]. A copy has its original's. Rows beyond the sample of a huge file are scored by the word model."""
-    places = {copy_key(example): place for place, example in enumerate(search.data.examples)}
-    rows = np.array([places.get(copy_key(example), -1) for example in examples])
+    rows = search.data.row_of
+    assert rows is not None
     scores, words = search.held_out_everywhere()[rows], search.candidates["words"].member
     assert isinstance(words, WordModel)
     if len(beyond := np.flatnonzero(rows < 0)):

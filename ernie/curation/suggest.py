@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
+from itertools import islice, tee
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 CLUSTERED = 3  # times --count: the most uncertain so many are clustered
-HELD = 10  # times --count: so many are held, since near-copies thin them out
+HELD = 10  # times --count: so many are held, since those near a labelled row drop out
 DIMENSIONS = 100
 EXCEL_CELL = 32_767
 
@@ -43,7 +43,7 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
     labelled = list(model.read(options.train_set, options.read_options, False)) if options.train_set else []
     ours, theirs = tee(_unlabelled(model, path, options, labelled))
     doubts = map(uncertainty, counted(model.stream(theirs, options.batch_size)))
-    held = heapq.nlargest(HELD * options.count, zip(doubts, ours, strict=True), key=lambda pair: pair[0])
+    held = _most_uncertain(zip(doubts, ours, strict=True), HELD * options.count)
     examples = [example for _, example in held]
     chosen = [
         examples[index] for index in choose_rows(examples, np.array([one for one, _ in held]), options.count, labelled)
@@ -55,6 +55,18 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
             "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
         )
     write_answers(map(_row, chosen), options.output)
+
+
+def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[tuple[float, Example]]:
+    """Without near-copies, of which one template can have thousands. Memory does not grow with the file."""
+    held: list[tuple[float, Example]] = []
+    floor = -1.0
+    while more := list(islice((row for row in rows if row[0] > floor), count)):
+        held = sorted(held + more, key=lambda row: -row[0])
+        firsts = np.unique(near_copies(signatures([example for _, example in held])), return_index=True)[1]
+        held = [held[index] for index in np.sort(firsts)[:count]]
+        floor = held[-1][0] if len(held) == count else floor
+    return held
 
 
 def uncertainty(answer: Prediction) -> float:

@@ -114,20 +114,22 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
             values = values[:, 0]
         rows = list(values)
         for index, label in enumerate(rows):
-            if not _several(label) and (label is None or str(label).strip() in ("", "nan", "<NA>")):
+            if any(map(_missing, label if _several(label) else [label])):
                 raise InputError(f"y[{index}]: the label is missing. Give the row one, or leave it out.")
         if rows and all(map(_several, rows)):
             if (
                 len(set(map(len, rows))) == 1
                 and type_of_target(np.array(list(map(list, rows)))) == "multilabel-indicator"
             ):
-                marks = np.array(rows)
+                marks = np.array(list(map(list, rows)))
                 self._form, self.classes_ = marks.dtype.str, np.array(getattr(y, "columns", range(marks.shape[1])))
             else:
                 binarizer = MultiLabelBinarizer()
                 marks, self._form, self.classes_ = binarizer.fit_transform(rows), "lists", binarizer.classes_
             self._names = self._named()
             return [sorted(self._names[index] for index in np.flatnonzero(row)) for row in marks]
+        if len({isinstance(label, str) for label in rows}) > 1:
+            raise InputError("Some labels are text and some are not. Give them all one type.")
         labels = values if isinstance(values, np.ndarray) else np.array(rows)
         if labels.dtype.kind == "f" and type_of_target(labels) == "continuous":
             raise InputError("The labels are continuous numbers, not classes. Use `ernie auto --task regression`.")
@@ -145,3 +147,7 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
 
 def _several(label: Any) -> bool:
     return isinstance(label, Collection) and not isinstance(label, str | bytes)
+
+
+def _missing(label: Any) -> bool:
+    return not label.strip() if isinstance(label, str) else str(label) in ("None", "nan", "<NA>")

@@ -7,7 +7,6 @@ A segment has Q queries, which are its last positions, and K keys: M from the me
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ernie.kernels.primitives import F, exp, float_of_bits, kernel, product
 
@@ -153,7 +152,7 @@ def _scaled_backward(found: Array, scale: float, top: int, left: int, query_grad
             added[at] += source[at] * F(scale)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _highest(row: Array) -> Any:
     """Compared as integers, which vectorize: a float's bits order as it does, once a negative one's are flipped."""
     bits, best = row.view(np.int32), np.int32(-(2**31))

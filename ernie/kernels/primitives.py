@@ -1,5 +1,8 @@
 """What kernels are built from."""
 
+import logging
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,11 +10,26 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic as untyped_intrinsic
 
+log = logging.getLogger(__name__)
+
 F = np.float32
-# Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning: they tell of a diverged run.
-kernel: Any = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 intrinsic: Any = untyped_intrinsic
 inlined: Any = njit(inline="always")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning: they tell of divergence."""
+    settings: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+    try:
+        return njit(cache=True, **settings)(function)
+    except RuntimeError:  # no folder can be written
+        _warn_of_no_cache()
+        return njit(**settings)(function)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning("The CPU's kernels are compiled at every start. Set NUMBA_CACHE_DIR to a folder that can be written.")
 
 
 @intrinsic

@@ -57,9 +57,10 @@ def most_documents(task: WholeTextTask) -> int:
     return MOST_TARGETS // max(len(task.label_names), 1)
 
 
-def sample_within(costs: np.ndarray, budget: float, most: int) -> np.ndarray:
-    """The indices, in order, of a random sample whose costs add up to no more than `budget`."""
+def sample_within(costs: np.ndarray, budget: float, most: int, turns: np.ndarray | None = None) -> np.ndarray:
+    """The indices, in order, of a random sample whose costs add up to no more than `budget`. Low `turns` go first."""
     order = np.random.default_rng(0).permutation(len(costs))
+    order = order if turns is None else order[np.argsort(turns[order], kind="stable")]
     order = order[costs[order] <= budget][:most]
     return np.sort(order[np.cumsum(costs[order]) <= budget])
 

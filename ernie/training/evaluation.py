@@ -42,8 +42,8 @@ def evaluate(
     if tune and isinstance(spec.task, LabellingTask):
         spec = replace(spec, task=spec.task.untuned)
     engine = PaddleEngine(model, max_tokens)
-    shares = balance(lengths, world.size)
-    mine = np.array(shares[world.rank], np.int64)
+    shares = balance(lengths, world.data.size)
+    mine = np.array(shares[world.data.rank], np.int64)
     found: list[Prediction] | str
     try:
         least = CHUNK_TOKENS * len(getattr(spec.task, "labels", ())) // CHUNK_SCORES  # what an answer itself costs
@@ -55,7 +55,8 @@ def evaluate(
         found = str(error)
 
     by_document: dict[int, Prediction] = {}
-    for share, part in zip(shares, world.gather(found), strict=True):
+    parts = world.gather(found if world.tensor.leads else None)  # the ranks of one model may round differently
+    for share, part in zip(shares, parts[:: world.tensor.size], strict=True):
         if isinstance(part, str):
             raise NotFinite(part)
         by_document.update(zip(share, part, strict=True))

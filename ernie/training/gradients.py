@@ -14,6 +14,7 @@ import paddle
 from paddle import Tensor
 
 from ernie.inference.paddle_engine import PaddleEngine
+from ernie.models.nn.cpu import training_step
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
@@ -72,7 +73,8 @@ class Gradients:
         for replica in self._replicas:
             replica.round_products(self._precision.rounds_products)
         try:
-            return self._accumulate(collator, loss_factor, seed)
+            with training_step():
+                return self._accumulate(collator, loss_factor, seed)
         finally:
             self._replicas[0].round_products(False)  # evaluation is in float32, as prediction is
 

@@ -60,7 +60,7 @@ class Run:
     def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
         calibrate, options = self.hyperparameters.version > 1, self.options
         return evaluate(
-            self.model, dataset, self.world.data, options.max_batch_tokens, tune, calibrate, options.target_precision
+            self.model, dataset, self.world, options.max_batch_tokens, tune, calibrate, options.target_precision
         )
 
     def load_model(self, folder: Path) -> None:

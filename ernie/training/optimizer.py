@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ernie.models.nn.cpu import fusable
+from ernie.models.nn.cpu import is_wide
 from ernie.models.nn.layers import stored_parameters
 from ernie.models.nn.model import Model
 from ernie.models.nn.tuning import depths
@@ -54,7 +54,7 @@ class Optimizer:
         for name, value in self.parameters.items():
             if self._owners.get(name, world.rank) == world.rank:
                 groups[ratios[name], value.ndim > 1].append(name)
-        adamw, self._fused = paddle.optimizer.AdamW, fusable(model.encoder.words.weight)
+        adamw, self._fused = paddle.optimizer.AdamW, is_wide(model.encoder.words.weight)
         if self._fused:
             from ernie.training.cpu_adamw import CpuAdamW as adamw  # it imports Numba
         self._groups = [
@@ -76,6 +76,10 @@ class Optimizer:
             if value.grad is None:
                 (value * 0).sum().backward()
         self._world.data.average_gradients(self._parameter_list)
+        if self._world.split:  # equal but for a GPU's rounding, which would let the ranks' copies drift apart
+            self._world.tensor.average_gradients(
+                [one for name, one in self.parameters.items() if split_axis(name) is None]
+            )
 
     @paddle.no_grad()
     def step(self) -> None:
@@ -131,7 +135,12 @@ class Optimizer:
         mine = {name for _, names, _ in self._groups for name in names}
         held = {}
         for name, key, blank in self._blank_state():
-            array = shared_out(name if key.endswith(STATE[:2]) else key, whole.get(key), list(blank.shape), self._world)
+            array = shared_out(
+                name if key.endswith(STATE[:2]) else key,
+                whole[key] if self._world.leads else None,
+                list(blank.shape),
+                self._world,
+            )
             if name in mine:
                 held[key] = paddle.to_tensor(array)
         for _, names, adam in self._groups:

@@ -54,6 +54,7 @@ def train(options: TrainOptions, device: str) -> Metrics:
     folder = RunFolder(options.checkpoints)
     began = Began(*world.from_leader(lambda: how_it_began(folder, options)))
     prepared = prepare(options, world.from_leader(lambda: split_rule_for(folder, options)), began)
+    precision.rounds_products &= began.version > 1  # on a CPU, such a run began in float32
     world.from_leader(folder.claim)
     try:
         with folder.writing(folder.path):

@@ -1,4 +1,7 @@
-"""Downloads a file into the cache, once, however many processes ask for it."""
+"""Downloads a file into the cache, once, however many processes ask for it.
+
+It is not left to pooch, which cannot resume a broken transfer or lock against other ranks.
+"""
 
 import hashlib
 import logging

@@ -1,4 +1,7 @@
-"""Fetches just the files that we read from the Hugging Face hub, into the hub client's own cache."""
+"""Fetches just the files that we read from the Hugging Face hub, into the hub client's own cache.
+
+File by file: `snapshot_download` needs the API that lists a repository, which a plain mirror of files lacks.
+"""
 
 import logging
 import os

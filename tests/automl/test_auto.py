@@ -4,15 +4,19 @@ import shutil
 
 import numpy as np
 import pytest
+from exports import pdf
 from helpers import as_arguments, events, probabilities, python, words
 from toys import assert_alike, read_lines, topics, write_lines
 
 import ernie
 from ernie.automl import data, encoders, frozen, search, tuned
 from ernie.automl.budget import Budget
+from ernie.automl.candidates import Candidate, choose
 from ernie.cli import main
+from ernie.inference.blend_folder import StoredEncoder
 from ernie.linear import stacking
 from ernie.tasks import Example
+from ernie.tasks.classification import Classification
 from ernie.training.signals import Interrupted
 
 
@@ -93,10 +97,11 @@ def test_the_stored_frozen_member_scores_as_its_vectors_did(flags, monkeypatch, 
 
 
 def test_the_reported_score_is_not_flattered_by_noise_or_copies(flags, tmp_path, caplog):
-    write_lines(flags["train_set"], topics(400, classes=2, signal=0) * 3)
+    rows = topics(400, classes=2, signal=0, length=60)
+    write_lines(flags["train_set"], rows * 2 + [row | {"text": f"{row['text']} ref {n}"} for n, row in enumerate(rows)])
     metrics = ernie.auto(**flags | {"time_limit": 5})
     assert metrics["dev"]["documents"] == 60 and metrics["dev"]["accuracy"] < 0.68
-    assert "no better than a constant answer" in caplog.text and "800 rows repeat" in caplog.text
+    assert "no better than a constant answer" in caplog.text and "800 rows are copies" in caplog.text
 
 
 def test_a_short_limit_gives_words_says_what_more_would_buy_and_needs_no_paddle(flags, tmp_path):
@@ -173,7 +178,7 @@ def test_every_stage_runs_on_every_kind_of_data(kind, flags, monkeypatch, tmp_pa
     keep_every_member(monkeypatch)
     monkeypatch.setattr(tuned, "FOLDS", 2)
     change = {
-        "regression": lambda n, row: {"label": 10 * (n % 3) + n / 100},
+        "regression": lambda n, row: {"label": 1000 * (n % 3) + n},
         "multi_label": lambda n, row: {"label": [row["label"], *["odd"] * (n % 3 % 2)]},
         "pairs": lambda n, row: {"text_b": "w50 w51"},
         "max": lambda n, row: {},
@@ -181,6 +186,32 @@ def test_every_stage_runs_on_every_kind_of_data(kind, flags, monkeypatch, tmp_pa
     write_lines(flags["train_set"], [row | change(n, row) for n, row in enumerate(topics(60, signal=0.6))])
     metrics = ernie.auto(**flags, combine="max" if kind == "max" else None)
     assert metrics["dev"][metrics["baselines"]["dev"]["metric"]] > 0.85 and "tuned" in members(tmp_path / "run")
+
+
+def test_a_member_that_scored_few_documents_does_not_cost_coverage():
+    generator, task = np.random.default_rng(0), Classification(["a", "b"], "mean", False)
+    truth = generator.integers(2, size=2000)
+    found = data.Data(task, [Example(0, "x", None, "ab"[n], "") for n in truth], 2000)
+    words, better = (np.eye(2)[truth] + spread * generator.normal(size=(2000, 2)) for spread in (0.5, 0.4))
+    better[60:] = np.nan
+    members = {"words": (words, None), "tuned": (better, StoredEncoder(None, "own"))}
+    candidates = {name: Candidate(name, scores, scores[:0], member, 0) for name, (scores, member) in members.items()}
+    assert "tuned" in choose(found, candidates).stack.weights
+    assert choose(found, candidates, 0.95).task.acceptance["coverage"] > 0.5
+
+
+def test_evidence_from_a_pdf_is_on_the_page_that_it_names(tmp_path):
+    pytest.importorskip("pypdfium2")
+    generator = random.Random(0)
+    for n in range(16):
+        pages = [[words(generator, 12, 20, 128) for _ in range(10)] for _ in range(4)]
+        pages[2][5] = ("may audit the books and records", "renews each year unless cancelled")[n % 2]
+        (folder := tmp_path / "contracts" / ("audit", "renewal")[n % 2]).mkdir(parents=True, exist_ok=True)
+        (folder / f"{n}.pdf").write_bytes(pdf(pages))
+    ernie.auto(train_set=tmp_path / "contracts", checkpoints=tmp_path / "run", time_limit=5, combine="max")
+    ernie.predict(model=tmp_path / "run", input=folder / "15.pdf", output=tmp_path / "a.jsonl", explain=True)
+    [answer] = read_lines(tmp_path / "a.jsonl")
+    assert {"page": 3, "last_page": 3}.items() <= answer["evidence"]["renewal"][0].items()
 
 
 def test_class_weights_move_the_answers(flags, tmp_path):
@@ -193,9 +224,11 @@ def test_class_weights_move_the_answers(flags, tmp_path):
 
 def test_a_file_too_large_for_the_limit_is_sampled_and_says_so(flags, monkeypatch, caplog):
     monkeypatch.setattr(data, "LEAST_WORDS", 0)
-    monkeypatch.setattr(data, "WORDS_PER_SECOND", 30 * data.LEAST_COST)
-    ernie.auto(**flags | {"time_limit": 1})
-    assert "a random 30 of 60 documents; --time_limit 3 uses all" in caplog.text
+    monkeypatch.setattr(data, "WORDS_PER_SECOND", 30 * (data.LEAST_COST + 2))
+    write_lines(flags["train_set"], [*topics(297), *(row for row in topics(12, 4, signal=0.9) if row["label"] == "c3")])
+    ernie.auto(**flags | {"time_limit": 1}, do_val=False)
+    assert "a random 30 of 300 documents; --time_limit 11 uses all" in caplog.text
+    assert ernie.load(flags["checkpoints"]).predict(["w17 w18 w19 w20"])[0]["label"] == "c3"
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def test_flipped_labels_come_first(kind, encoder, tmp_path, monkeypatch):
         label = (n + (n in flipped)) % 3
         row["label"] = {"several": [f"c{label}", "all"], "number": 10 * label + n / 1000}.get(kind, f"c{label}")
     if kind == "sampled":
-        monkeypatch.setattr(data, "MOST_WORDS", 90 * data.LEAST_COST)
+        monkeypatch.setattr(data, "MOST_WORDS", 90 * (data.LEAST_COST + 1))
     found = audited(rows, tmp_path, **({"model": encoder, "time_limit": 200} if kind == "encoder" else {}))
     assert sorted(row["id"] for row in found) == sorted(row["id"] for row in rows)
     assert {row["id"] for row in found[:3]} == {f"d0-{n}" for n in flipped}
@@ -42,6 +42,12 @@ def test_near_copies_that_disagree_are_named(tmp_path, caplog):
     ]
     found = {row["id"]: row["conflicts_with"] for row in audited(rows, tmp_path) if row["conflicts_with"]}
     assert found == {"edited": ["d0-0"], "d0-0": ["edited"]} and "near-copy with another label" in caplog.text
+
+
+def test_of_many_copies_only_the_odd_one_is_suspect(tmp_path):
+    rows = topics(90, signal=0.6)
+    rows += [rows[0] | {"id": f"copy{n}"} for n in range(30)] + [rows[0] | {"id": "odd", "label": "c1"}]
+    assert [row["id"] for row in audited(rows, tmp_path) if row["suspect"]] == ["odd"]
 
 
 def test_the_audit_never_replaces_its_input(tmp_path):
@@ -72,7 +78,7 @@ def test_suggestions_are_uncertain_varied_and_new_and_become_a_training_file(mod
     pool = [
         row | {"text": row["text"] + '\n"a",\tb', "label": ""} for row in topics(100, 5, seed=1, signal=0.6, length=60)
     ]
-    pool += [pool[2] | {"id": f"copy{n}", "text": pool[2]["text"] + f" w{n}"} for n in range(30)]
+    pool += [pool[2] | {"id": f"copy{n}", "text": pool[2]["text"] + f" w{n}"} for n in range(200)]
     pool[3]["label"], output = "c3", tmp_path / f"next.{ending}"
     ernie.suggest(model=model, input=write_lines(tmp_path / "pool.jsonl", pool), count=6, output=output)
     if ending == "jsonl":

@@ -1,12 +1,13 @@
 import json
 import random
 import re
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from types import SimpleNamespace
@@ -192,6 +193,7 @@ class Stepper(Executor):
 
     def submit(self, call):
         self.calls.put(call)
+        return Future()
 
     def step(self):
         self.calls.get(timeout=60)()
@@ -236,3 +238,14 @@ def test_work_stops_for_a_client_that_has_left(client):
             time.sleep(0.01)
     wait_until_holding(client, 0)
     assert metric(client, "ernie_batch_segments_sum") - before < 30_000 / 14 / 2
+
+
+def test_a_second_ctrl_c_does_not_wait_for_a_long_request(model):
+    body = json.dumps({"texts": ["w5 " * 33_000]}).encode()
+    with serving(model) as (process, client), start_request(client, b"Content-Length: %d" % len(body), body):
+        while not metric(client, "ernie_batch_segments_sum"):
+            time.sleep(0.01)
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.3)
+        assert process.wait(60) == 130

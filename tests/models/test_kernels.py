@@ -12,7 +12,7 @@ from toys import assert_alike, toy_flags
 
 import ernie
 from ernie.inference.embedding import load_embedder
-from ernie.kernels import elementwise, onednn
+from ernie.kernels import elementwise, onednn, primitives
 from ernie.models.nn import cpu, fused
 from ernie.options import LoadOptions
 from ernie.tasks import Example
@@ -103,3 +103,21 @@ def test_amp_on_a_cpu_is_bfloat16_or_says_that_it_has_no_effect(
     exact, rounded = (probabilities(ernie.load(tmp_path / "run", **own).predict(["w5 w30 w31"])) for own in ({}, amp))
     assert (0 < np.abs(exact - rounded).max() < 0.02) if native else (exact == rounded).all()
     assert ("--use_amp has no effect" in caplog.text) != native
+
+
+def test_a_users_own_loop_keeps_all_of_autograd_and_paddles_checks(kernels):
+    kernels()
+    encoder = ernie.models.from_pretrained(FIXTURES / "families/distilbert")
+    total = encoder(np.array([[5, 6, 7]])).last_hidden_state[:, 0, 0].sum()
+    [expected] = paddle.grad(total, [encoder.words.weight], retain_graph=True)
+    total.backward(retain_graph=True)
+    total.backward()
+    np.testing.assert_allclose(encoder.words.weight.grad.numpy(), 2 * expected.numpy(), atol=1e-6)
+    with paddle.no_grad(), pytest.raises(ValueError, match="dim"):
+        encoder.layers[0].up(paddle.ones([2, 999]))
+
+
+def test_without_a_folder_for_the_cache_they_still_compile(caplog):
+    namespace = {}
+    exec("def double(x): return 2 * x", namespace)  # Numba has no place for what has no file
+    assert primitives.kernel(namespace["double"])(2) == 4 and "NUMBA_CACHE_DIR" in caplog.text

@@ -1,5 +1,4 @@
 import pytest
-import pytest
 import ranks
 from helpers import NO_DROPOUT, assert_same_weights, tensors
 from toys import toy_flags

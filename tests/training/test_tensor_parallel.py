@@ -18,6 +18,8 @@ def cases(reviews, folder):
     for family in ("modernbert", "t5", "albert", "megatron_bert"):
         model = {"model": FIXTURES / "families" / family, "vocab_path": VOCABULARY, "ernie_config_path": None}
         found[family] = found["ernie"] | model | {"max_seq_len": 16, "use_recompute": False, "max_steps": 2}
+    (wide := folder / "wide").mkdir(exist_ok=True)  # for the CPU's kernels
+    found["wide"] = tiny_flags("ernie_doc", reviews, wide, {"hidden_size": 128, "initializer_range": 0.05}, max_steps=2)
     found["megatron_bert"] |= {"memory_len": 4, "freeze_layers": 1}
     return {name: flags | SETTINGS | {"checkpoints": folder / name} for name, flags in found.items()}
 

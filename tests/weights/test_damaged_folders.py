@@ -87,3 +87,15 @@ def test_a_full_disk_ends_in_one_line(output, tmp_path):
     done = python("-B", "-c", script, "predict", *files, cwd=tmp_path)
     assert done.returncode == 2 and "Traceback" not in done.stderr and "space" in done.stderr.splitlines()[-1]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_old_model_that_was_pruned_opens_with_a_warning(tmp_path, caplog):
+    folder, name = shutil.copytree(OLD, tmp_path / "model"), "encoder.layers.0.contract.weight"
+    write_tensors(folder / "model.safetensors", tensors(folder) | {name: np.triu(tensors(folder)[name])})
+    assert ernie.load(folder).task.labels == ["a", "b"] and "Unless the model was pruned" in caplog.text
+
+
+def test_an_old_export_with_a_cut_vocabulary_is_refused(tmp_path):
+    cut_short(shutil.copytree(OLD.parents[1] / "onnx/model", tmp_path / "model") / "vocab.txt")
+    with pytest.raises(ernie.InputError, match=r"vocab\.txt is cut short"):
+        ernie.load(tmp_path / "model")

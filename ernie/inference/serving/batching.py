@@ -8,8 +8,10 @@ different requests run as one.
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,13 @@ class _Waiting:
         return not (spec.config.memory_len or spec.task.per_token or self.batch.extra)
 
 
+def _give_up(waiting: _Waiting, call: "Future[None]") -> None:
+    """The server is stopping at once, and a thread that waited on would keep the process alive."""
+    if call.cancelled():
+        with suppress(InvalidStateError):
+            waiting.result.set_exception(ClientLeft())
+
+
 class BatchQueue:
     def __init__(self, model_threads: Executor, on_batch: Callable[[int, int], None]) -> None:
         """`on_batch` is told the segments and the requests of each batch that runs."""
@@ -50,7 +59,7 @@ class BatchQueue:
         waiting = _Waiting(model, batch, memory)
         with self._lock:
             self._waiting.append(waiting)
-        self._model_threads.submit(self._run_next)
+        self._model_threads.submit(self._run_next).add_done_callback(partial(_give_up, waiting))
         return waiting.result.result()
 
     def _take(self) -> list[_Waiting]:
@@ -75,10 +84,11 @@ class BatchQueue:
             batch, rows = merged([one.batch for one in taken], model.spec.reading.cls_last, model.spec.tokenizer.pad_id)
             found, memory = model.engine.run(model.engine.prepare(batch), taken[0].memory)
             outputs = {name: np.asarray(values) for name, values in found.items()}
-        except Exception as error:
+        except BaseException as error:
             for one in taken:
-                one.result.set_exception(error)
-            return
+                with suppress(InvalidStateError):
+                    one.result.set_exception(error if isinstance(error, Exception) else ClientLeft())
+            raise
         self._on_batch(len(batch.segments), len(taken))
         for one, own in zip(taken, rows, strict=True):
             one.result.set_result(({name: values[own] for name, values in outputs.items()}, memory))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 
@@ -12,11 +13,23 @@ class ModelThread(Executor):
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._abandoned = False
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         future: Future[Any] = Future()
         self._jobs.put((future, partial(function, *arguments, **keywords)))
+        if self._abandoned:
+            future.cancel()
         return future
+
+    def abandon(self) -> None:
+        """Cancel the calls that wait, and any later ones."""
+        self._abandoned = True
+        with suppress(Empty):
+            while True:
+                if job := self._jobs.get_nowait():
+                    job[0].cancel()
+        self.close()
 
     def close(self) -> None:
         self._jobs.put(None)

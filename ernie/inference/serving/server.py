@@ -69,7 +69,7 @@ def _work(model: BasePredictor, model_thread: ModelThread) -> None:
         else:
             model_thread.work()
     finally:
-        model_thread.close()
+        model_thread.abandon()
         sys.setswitchinterval(interval)
 
 

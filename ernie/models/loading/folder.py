@@ -1,6 +1,7 @@
 """Our own model folder: config.json, model.safetensors and the tokenizer's files."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from reader.storage import sha256
 from tokenization import CharTokenizer, FullTokenizer, Tokenizer, load_tokenizer
 from tokenization.base import SETTINGS_FILE
 from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
 
 TENSOR_FILE = "model.safetensors"
 _OWN_KEYS = ("format_version", "encoder", "checksums")
@@ -72,6 +75,9 @@ def read_description(folder: Path) -> tuple[EncoderConfig, Tokenizer, Json]:
         raise InputError(
             f"{path.parent / SETTINGS_FILE}: the tokenizer's files are missing. Copy the whole model folder."
         )
+    listed = isinstance(tokenizer, FullTokenizer | CharTokenizer) and description["format_version"] == 1
+    if listed and not (path.parent / tokenizer.VOCAB_FILE).read_bytes().endswith(b"\n"):
+        raise _cut_short(path.parent, tokenizer)
     return config, tokenizer, {key: value for key, value in description.items() if key not in _OWN_KEYS}
 
 
@@ -89,25 +95,30 @@ def read_model_folder(folder: Path) -> Weights:
         raise InputError(f"{folder}: this is an export, which only predicts. Give the model that it was made from.")
     tensors = merge_adapters(read_tensors(folder / TENSOR_FILE))
     check_shapes(tensors, encoder_shapes(config), folder / TENSOR_FILE, foreign_names={})
-    if checksum := read_json(folder / CONFIG_FILE).get("checksums", {}).get(TENSOR_FILE):
+    description = read_json(folder / CONFIG_FILE)
+    if checksum := description.get("checksums", {}).get(TENSOR_FILE):
         check_files(folder, {TENSOR_FILE: checksum})
-    else:
+    elif description["format_version"] == 1:
         _check_unsummed(folder, config, tokenizer, tensors)
     return Weights(config, tokenizer, tensors, layout="ours", settings=settings)
 
 
 def _check_unsummed(folder: Path, config: EncoderConfig, tokenizer: Tokenizer, tensors: Tensors) -> None:
-    """What can be told of format 1, which has no checksums."""
+    """What can be told of format 1, which has no checksums. Pruning zeroes parts of matrices, but no norm's weights."""
+    path, doubtful = folder / TENSOR_FILE, []
     for name, tensor in tensors.items():
-        matrix = tensor.ndim == 2 and name.startswith("encoder.layers.")  # training leaves no exact zeros in these
-        if (matrix and np.count_nonzero(tensor) < 0.9 * tensor.size) or not np.isfinite(tensor).all():
-            raise InputError(f"{folder / TENSOR_FILE} is damaged ({name} is zeroed or not finite). Copy it again.")
-    words, vocabulary = tensors["encoder.words.weight"], folder / tokenizer.VOCAB_FILE
-    if np.count_nonzero(~words[: tokenizer.vocab_size].any(1)) > 1 + 0.05 * len(words):
-        raise InputError(f"{folder / TENSOR_FILE} is damaged (its embeddings are zeroed). Copy it again.")
+        zeros = 1 - np.count_nonzero(tensor) / max(tensor.size, 1)
+        if (name.endswith("norm.weight") and zeros > 0.2) or not np.isfinite(tensor).all():
+            raise InputError(f"{path} is damaged ({name} is zeroed or not finite). Copy it again.")
+        if tensor.ndim == 2 and name.startswith("encoder.") and zeros > 0.2:
+            doubtful.append(name)
+    if doubtful:
+        log.warning("%s: much of %s is zero. Unless the model was pruned, copy it again.", path, doubtful[0])
+    words = tensors["encoder.words.weight"]
     spare = words[tokenizer.vocab_size :]  # a small vocabulary leaves rows as they were drawn; a cut one, learnt rows
-    learnt = (
-        len(spare) > (1 - LEAST_SHARE_OF_ROWS) * len(words) and spare.std(0).mean() > 1.5 * config.initializer_range
-    )
-    if learnt or (isinstance(tokenizer, FullTokenizer | CharTokenizer) and not vocabulary.read_bytes().endswith(b"\n")):
-        raise InputError(f"{vocabulary} is cut short. Copy the model folder again.")
+    if len(spare) > (1 - LEAST_SHARE_OF_ROWS) * len(words) and spare.std(0).mean() > 1.5 * config.initializer_range:
+        raise _cut_short(folder, tokenizer)
+
+
+def _cut_short(folder: Path, tokenizer: Tokenizer) -> InputError:
+    return InputError(f"{folder / tokenizer.VOCAB_FILE} is cut short. Copy the model folder again.")

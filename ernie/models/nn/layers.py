@@ -84,7 +84,7 @@ class Linear(nn.Layer):
         return y + (x @ self.lora_a * lora.SCALE) @ self.lora_b if self.rank else y
 
     def affine(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        if fusable(x):
+        if fusable(x, self.weight):
             bias = paddle.zeros(self.weight.shape[1:]) if bias is None else bias
             return fused().Affine.apply(x, self.weight, bias, self.bfloat16)
         # `linear` would promote half precision to the bias's float32
@@ -100,7 +100,7 @@ class LayerNorm(nn.Layer):
 
     def forward(self, x: Tensor) -> Tensor:  # [..., H]
         bias = paddle.zeros(self.weight.shape) if self.bias is None else self.bias
-        if fusable(x):
+        if fusable(x, self.weight):
             return fused().Normalize.apply(x, self.weight, bias, self.epsilon)
         return functional.layer_norm(x, self.weight.shape, self.weight, bias, self.epsilon)
 

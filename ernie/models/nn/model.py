@@ -11,7 +11,7 @@ from paddle import Tensor, nn
 
 from ernie.models.families import family_of
 from ernie.models.lora import is_adapter
-from ernie.models.nn.cpu import fusable, fused, on_cpu
+from ernie.models.nn.cpu import fused, is_wide, on_cpu
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.layers import Dropout, Linear, Seed, load_tensors, stored_parameters, uninitialized
 from ernie.models.nn.packing import Packed, pack
@@ -91,7 +91,7 @@ class Model(nn.Layer):
 
     def warm_up(self) -> None:
         """Before training is timed."""
-        if fusable(self.encoder.words.weight):
+        if is_wide(self.encoder.words.weight):
             fused().warm_up()
 
     def round_products(self, bfloat16: bool) -> None:
