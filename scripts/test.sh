@@ -17,6 +17,7 @@ done
 
 set_up dev
 cd "$ROOT"
+unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= # scripts/check_gpu.sh tests the GPU
 export OMP_NUM_THREADS=1     # the tests run side by side
 

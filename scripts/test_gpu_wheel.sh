@@ -5,6 +5,7 @@ source "$(dirname "$0")/setup.sh"
 unset ERNIE_PYTHON
 ERNIE_VENV=$ROOT/.venv-gpu ERNIE_PADDLE=gpu set_up test
 cd "$ROOT"
+unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
 "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/models tests/training \
   --ignore tests/training/test_memory.py "$@" # it is slow, and asks nothing new of Paddle

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-unset PYTHONPATH "${!GIT_@}"
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE "${!GIT_@}"
 export CUDA_VISIBLE_DEVICES=
 
 # A repository of the files as they stand, committed or not.

@@ -12,5 +12,6 @@ grep -vE '^(TEST|CHECKS)' setup.py | grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' | sed '
 "$venv/bin/pip" install --quiet --no-compile --constraint "$venv/lowest.txt" \
   --editable ".[cpu,onnx,serve,tables,documents,dashboard,test]" seqeval
 "$venv/bin/python" --version
+unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
 "$venv/bin/python" -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not slow" "$@"

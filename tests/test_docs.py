@@ -12,6 +12,7 @@ from toys import topics
 from ernie.cli import main
 from ernie.models import FAMILIES
 from ernie.runtime import start_paddle
+from reader import read_records
 
 PAGES = sorted([*CHECKOUT.glob("README*.md"), *CHECKOUT.glob("docs/*.md")])
 
@@ -118,11 +119,17 @@ def test_the_walkthrough_runs(encoder, tmp_path, monkeypatch):
         41,
         21,
     ]
+    texts, labels = zip(*((one.text, one.label) for one in read_records("tickets.csv")), strict=True)
     command = [sys.executable, "-m", "ernie", *serve[:-1], "0"]
     with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
-            response = httpx.post(f"{url}/predict", json={"texts": ["w30 w31 w40 " * 9]}, trust_env=False, timeout=60)
+            response = httpx.post(f"{url}/predict", json={"texts": texts}, trust_env=False, timeout=60)
         finally:
             server.kill()
-    assert {"label": "pos", "accepted": True}.items() <= response.json()["predictions"][0].items()
+    right = [
+        one["label"] == label
+        for one, label in zip(response.json()["predictions"], labels, strict=True)
+        if one["accepted"]
+    ]
+    assert len(right) > 40 and all(right)

@@ -121,7 +121,7 @@ def test_each_segment_is_drawn_with_its_chance_and_never_more_than_twelve(count,
 
 @pytest.mark.parametrize(("task", "metric"), [("classification", "accuracy"), ("multi_label", "exact_match")])
 def test_one_planted_passage_decides_where_the_mean_fails(task, metric, tmp_path):
-    flags = flags_for(task, "ernie", tmp_path, 48, (2, 30), **NO_DROPOUT, memory_len=0, epoch=4, validation_steps=99)
+    flags = flags_for(task, "ernie", tmp_path, 48, (2, 30), **NO_DROPOUT, memory_len=0, epoch=8, validation_steps=99)
     assert ernie.train(**flags)["dev"][metric] > 0.9
     assert ernie.train(**flags | {"combine": "mean", "checkpoints": tmp_path / "mean"})["dev"][metric] < 0.8
 

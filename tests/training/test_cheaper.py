@@ -75,3 +75,15 @@ def test_adapters_resume_exactly(reviews, tmp_path):
 def test_what_cannot_be_frozen_is_refused(flags, message, reviews, tmp_path):
     with pytest.raises(ernie.InputError, match=message):
         ernie.train(model=FIXTURES / "families/albert", train_set=reviews[0], checkpoints=tmp_path, **flags)
+
+
+def test_a_tensor_gets_the_same_gradient_past_frozen_norms_as_past_trained_ones():
+    encoder = ernie.models.from_pretrained(FIXTURES / "families/distilbert")
+    weight, found = encoder.layers[0].up.weight, []
+    for _ in range(2):
+        encoder(np.array([[5, 6, 7]])).last_hidden_state[:, 0, 0].sum().backward()
+        found.append(weight.grad.numpy().copy())
+        weight.clear_gradient()
+        for other in encoder.parameters():
+            other.stop_gradient = other is not weight
+    np.testing.assert_allclose(*found, atol=1e-6)

@@ -24,7 +24,7 @@ def test_sharding_sends_none_of_the_tensors_that_adam_pins_to_the_cpu(reviews, t
 
     monkeypatch.setattr(paddle.optimizer.AdamW, "_add_accumulator", noting)
     monkeypatch.setattr(optimizer.Optimizer, "state", as_one_of_two)
-    monkeypatch.setattr(paddle.distributed, "broadcast", lambda tensor, source: sent.append(tensor))
+    monkeypatch.setattr(paddle.distributed, "broadcast", lambda tensor, *_: sent.append(tensor))
     ernie.train(**tiny_flags("ernie", reviews, tmp_path, sharding=True, max_steps=1))
     assert pinned and len(sent) == 2 * len(pinned)
     assert not {tensor.data_ptr() for tensor in pinned} & {tensor.data_ptr() for tensor in sent}

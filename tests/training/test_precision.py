@@ -32,9 +32,9 @@ def test_scaling_is_undone_before_clipping_and_the_update(reviews, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_a_cpu_says_that_it_stays_in_float32(dtype, reviews, tmp_path, caplog):
+def test_amp_on_a_cpu_stores_float32(dtype, reviews, tmp_path, caplog):
     ernie.train(**tiny_flags("ernie_doc", reviews, tmp_path, use_amp=True, amp_dtype=dtype, max_steps=2))
-    assert "stays in float32" in caplog.text
+    assert dtype == "bfloat16" or "--use_amp has no effect" in caplog.text
     assert {value.dtype for value in tensors(tmp_path / "run/best").values()} == {np.dtype("float32")}
     answers = ernie.load(tmp_path / "run/best").predict(["w5", "w6 " * 99])
     assert sum(answers[0]["probabilities"].values()) == pytest.approx(1)

@@ -102,6 +102,9 @@ class LayerNorm(nn.Layer):
         bias = paddle.zeros(self.weight.shape) if self.bias is None else self.bias
         if fusable(x, self.weight):
             return fused().Normalize.apply(x, self.weight, bias, self.epsilon)
+        if on_cpu(x) and not x.stop_gradient:
+            # Paddle's CPU kernel leaves the weight out of x's gradient unless the weight's own is asked for too
+            return functional.layer_norm(x, self.weight.shape, epsilon=self.epsilon) * self.weight + bias
         return functional.layer_norm(x, self.weight.shape, self.weight, bias, self.epsilon)
 
 
