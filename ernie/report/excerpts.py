@@ -64,7 +64,8 @@ def _pieces(text: str, segments: Sequence[Prediction], suffix: str) -> list[Piec
 
     pieces: list[Piece] = []
     for (start, end), read, count, total in zip(pairwise(cuts), readers, scorers, sums, strict=True):
-        if pieces and not read and text[start:end].isspace():  # between two segments
+        is_sliver = read and end - start <= 3 and not any(map(str.isalnum, text[start:end]))
+        if pieces and (is_sliver or text[start:end].isspace()):  # between two segments, or two members' cuts
             pieces[-1] = pieces[-1]._replace(end=end)
         else:
             pieces.append(Piece(start, end, bool(read), float(total / count) if count else None))

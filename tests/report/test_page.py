@@ -110,6 +110,11 @@ def test_overlapping_repeated_unscored_and_unread_ranges():
     assert excerpt_of("xyz", [{"start": 0, "end": 1, "start_b": 0, "end_b": 3}], "_b").pieces == [(0, 3, True, None)]
 
 
+def test_cuts_that_nearly_coincide_make_no_piece_of_their_own():
+    segments = [{"start": start, "end": end, "score": 1} for start, end in [(0, 3), (4, 9), (0, 5), (6, 9)]]
+    assert [piece[:2] for piece in excerpt_of("one . two", segments).pieces] == [(0, 6), (6, 9)]
+
+
 def test_a_long_text_is_cut_to_its_telling_segments_and_says_so(tmp_path):
     segments = [{"start": at, "end": at + 1000, "score": float(at == 77000)} for at in range(0, 100_000, 1000)]
     excerpt = excerpt_of("x" * 100_000, segments)
