@@ -3,6 +3,7 @@
 Its default of 5 epochs learns nothing from so few documents, and its own tuner depends on the clock, so this is a grid.
 """
 
+import ctypes
 import random
 import re
 import time
@@ -16,7 +17,10 @@ from suite_job import Job
 
 UPDATES = (10_000, 40_000, 160_000)  # a document is one
 MAX_TOKENS = 200_000_000  # read by one run
+M_PERTURB = -6
 
+# On one thread fastText draws only a tenth of its matrix, and 0.9.3 does not clear the rest. Have malloc do it.
+ctypes.CDLL(None).mallopt(M_PERTURB, 255)
 job = Job()
 names = sorted(set(job.labels))
 
