@@ -36,7 +36,7 @@ setup(
         "jinja2>=3.1",
         "huggingface_hub>=0.25",
         "numba>=0.59",
-        "numpy>=1.24,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
+        "numpy>=1.24.2,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "psutil>=5.9.4",
         "pyyaml>=6.0.1",
         "safetensors>=0.4",

@@ -10,7 +10,7 @@ done
 [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
 grep -vE '^(TEST|CHECKS)' setup.py | grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' | sed 's/"//; s/>=/==/' >"$venv/lowest.txt"
 "$venv/bin/pip" install --quiet --no-compile --constraint "$venv/lowest.txt" \
-  --editable ".[cpu,onnx,serve,tables,documents,dashboard,test]" seqeval
+  --editable ".[cpu,onnx,serve,tables,documents,dashboard,test]"
 "$venv/bin/python" --version
 unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
