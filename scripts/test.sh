@@ -4,7 +4,7 @@
 #   unit    the tests
 #   smoke   every task from the command line, for a step or two
 #   stored  what earlier releases stored still opens, and still predicts the same
-#   slow    large downloads, long runs, and jobs of several processes that are killed or stopped
+#   slow    real models, every task and family end to end, and jobs of several processes
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 tiers=()

@@ -8,4 +8,4 @@ cd "$ROOT"
 unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
 "$PYTHON" -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/models tests/training \
-  --ignore tests/training/test_memory.py "$@" # it is slow, and asks nothing new of Paddle
+  -k "not slow or two_ranks or both_encoders_learn" "$@" # the other slow tests ask nothing new of Paddle

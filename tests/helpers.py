@@ -21,6 +21,11 @@ VOCABULARY = FIXTURES / "reference" / "static" / "vocab.txt"  # five special tok
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the folder `shared` beside the checkout")
 
 
+def slow_but(quick, values):
+    """Parameters of which one stays in the test command."""
+    return [pytest.param(value, marks=() if value == quick else pytest.mark.slow) for value in values]
+
+
 def hub_weights(name):
     try:
         return load_weights(name)

@@ -90,6 +90,7 @@ print(sum(vote > 0 for vote in votes.values()), batch.token_ids[0].tolist().coun
 @pytest.mark.parametrize(
     ("model", "cls_tokens"), [("reference/static", 1), ("families/distilbert", 1), ("families/t5", 0)]
 )
+@pytest.mark.slow
 def test_the_example_loop_learns(model, cls_tokens, tmp_path):
     """In a process of its own, as a user's would be. A tiny random model needs a higher learning rate."""
     [example] = re.findall(r"```python\n(.*?)```", section("api.md", "Your own loop"), re.DOTALL)

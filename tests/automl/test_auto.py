@@ -131,9 +131,10 @@ def test_ctrl_c_loses_only_the_stage_in_hand(flags, tmp_path, monkeypatch):
             patch.setattr(owner, name, interrupt)
             ernie.auto(**flags)
         assert ernie.load(tmp_path / "run").predict(["w5 w6 w7"])[0]["label"] == "c0"
-    assert_alike(ernie.auto(**flags)["dev"], whole["dev"])
+    resumed = ernie.auto(**flags)["dev"]
+    assert_alike(resumed, whole["dev"], 1e-3)  # the clock decides how segments are batched, and so the rounding
     assert [line["name"] for line in events(tmp_path / "run", "stage")] == ["words", "passages", "frozen", "tuned"]
-    assert ernie.auto(**flags)["dev"] == pytest.approx(whole["dev"]) and len(events(tmp_path / "run", "start")) == 3
+    assert ernie.auto(**flags)["dev"] == resumed and len(events(tmp_path / "run", "start")) == 3
     with pytest.raises(ernie.InputError, match="--time_limit was 200"):
         ernie.auto(**flags | {"time_limit": 300})
     with pytest.raises(ernie.InputError, match="was ernie auto and is now ernie train"):

@@ -114,6 +114,7 @@ assert state() == before and heard
 """
 
 
+@pytest.mark.slow
 def test_the_callers_files_signals_and_logging_stay_as_they_were(encoder, tmp_path):
     folders = {"TMPDIR": str(tmp_path), "ERNIE_CACHE": str(tmp_path)}
     done = python("-c", GUEST, encoder, cwd=tmp_path, env=folders)

@@ -34,6 +34,7 @@ def run_imdb(tmp_path):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_with_nothing_to_download_it_says_so_and_still_runs(run_imdb, tmp_path):
     result = run_imdb()
     assert result.returncode == 0, result.stderr
@@ -42,6 +43,7 @@ def test_with_nothing_to_download_it_says_so_and_still_runs(run_imdb, tmp_path):
     assert (tmp_path / "output/imdb/best/model.safetensors").is_file()
 
 
+@pytest.mark.slow
 def test_the_official_archive_is_converted(run_imdb, tmp_path):
     with tarfile.open(tmp_path / "site/aclImdb_v1.tar.gz", "w:gz") as archive:
         for folder in ("train/pos", "train/neg", "train/unsup", "test/pos", "test/neg"):
@@ -65,6 +67,7 @@ def test_the_official_archive_is_converted(run_imdb, tmp_path):
         (FIXTURES / "huggingface/bert", False),
     ],
 )
+@pytest.mark.slow
 def test_on_a_gpu_only_ernie_doc_gets_its_recipe(cards, fake_program, tmp_path, model, is_ernie_doc):
     cards(("NVIDIA A100", "8.0", "550.54.15"))
     passed_on = f'*run_classifier.py) echo "$@" ;; *gpu_passes.py) ;; *) exec "{sys.executable}" "$@" ;;'

@@ -11,6 +11,8 @@ from ernie.inference.export import exporter
 
 pytest.importorskip("paddle2onnx")
 
+one_encoder = pytest.mark.parametrize("architecture", ["ernie"], indirect=True)
+
 LENGTHS = (1, 510, 511, 1021, 5000, 37, 2, 300)
 TEXTS = [words(random.Random(count), count) for count in LENGTHS]
 
@@ -25,6 +27,7 @@ def source(architecture, reviews, tmp_path_factory):
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "paddle"])
+@pytest.mark.slow
 def test_exports_agree_at_any_length_and_batch(source, runtime, tmp_path, capfd):
     assert ernie.export(model=source, format=runtime, output=tmp_path / "made")["largest_difference"] < 1e-4
     assert capfd.readouterr().out == ""
@@ -38,6 +41,7 @@ def test_exports_agree_at_any_length_and_batch(source, runtime, tmp_path, capfd)
             )
 
 
+@pytest.mark.slow
 def test_an_onnx_export_predicts_without_paddle(trained, reviews, tmp_path):
     ernie.export(model=trained / "best", output=tmp_path / "onnx", int8=True, memory_len=0)
     code = "import sys; sys.modules['paddle'] = None; from ernie.cli import main; sys.exit(main(sys.argv[1:]))"
@@ -48,6 +52,8 @@ def test_an_onnx_export_predicts_without_paddle(trained, reviews, tmp_path):
     assert 0 < np.abs(found - expected).max() < 0.1, result.stderr
 
 
+@pytest.mark.slow
+@one_encoder
 def test_nothing_is_replaced_unasked_or_by_a_bad_export(trained, reviews, tmp_path, monkeypatch):
     model, output = shutil.copytree(trained / "best", tmp_path / "model"), tmp_path / "export"
     with pytest.raises(ernie.InputError, match="something else is there"):
@@ -65,6 +71,8 @@ def test_nothing_is_replaced_unasked_or_by_a_bad_export(trained, reviews, tmp_pa
         ernie.load(output)
 
 
+@pytest.mark.slow
+@one_encoder
 def test_an_export_is_found_as_a_model_is_and_says_what_is_wrong(trained, tmp_path, monkeypatch, caplog):
     export = tmp_path / "above/onnx"
     ernie.export(model=trained / "best", output=export)

@@ -21,6 +21,7 @@ TEXTS = [words(random.Random(count), count) for count in (200, 1, 14, 15, 3, 29,
 @pytest.mark.parametrize(
     "flags", [{}, {"repeat_input": True}, {"memory_len": 0}, {"doc_stride": 5}, {"max_seq_len": 5}], ids=str
 )
+@pytest.mark.slow
 def test_an_answer_depends_on_its_document_alone(trained, flags):
     model = ernie.load(trained / "best", **flags)
     alone = probabilities([model.predict([text])[0] for text in TEXTS])

@@ -156,6 +156,7 @@ def test_while_the_model_is_busy_health_answers_and_a_full_queue_refuses():
         assert client.post("/predict", json={"texts": []}).status_code == 200
 
 
+@pytest.mark.slow
 def test_an_onnx_export_is_served_without_paddle_and_sigterm_lets_a_request_finish(model, tmp_path):
     pytest.importorskip("paddle2onnx")
     ernie.export(model=model, output=tmp_path / "onnx")
@@ -240,6 +241,7 @@ def test_work_stops_for_a_client_that_has_left(client):
     assert metric(client, "ernie_batch_segments_sum") - before < 30_000 / 14 / 2
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_does_not_wait_for_a_long_request(model):
     body = json.dumps({"texts": ["w5 " * 33_000]}).encode()
     with serving(model) as (process, client), start_request(client, b"Content-Length: %d" % len(body), body):

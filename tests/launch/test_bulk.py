@@ -1,6 +1,7 @@
 """`predict`, `embed` and `eval` under the launcher."""
 
 import numpy as np
+import pytest
 from helpers import CHECKOUT, python, write_reviews
 from toys import assert_alike, read_lines
 
@@ -21,6 +22,7 @@ except ernie.InputError as error:
 """
 
 
+@pytest.mark.slow
 def test_ranks_write_one_file_in_input_order(encoder, reviews, tmp_path):
     ernie.train(model=encoder, train_set=reviews[0], checkpoints=tmp_path / "run", max_steps=1)
     flags = {"model": tmp_path / "run/best", "input": write_reviews(tmp_path / "in.tsv", 19, 3)}

@@ -51,6 +51,7 @@ def finish(process):
     return output, errors
 
 
+@pytest.mark.slow
 def test_killing_one_rank_ends_the_job(flags, processes):
     endless = flags | {"checkpoints": "run", "epoch": 1000, "skip_steps": 1}
     launcher = processes.launch("--nproc_per_node", 2, "-m", "ernie", "train", *as_arguments(endless))
@@ -65,6 +66,7 @@ def test_killing_one_rank_ends_the_job(flags, processes):
     assert len(workers) == 2 and not processes.states(workers)
 
 
+@pytest.mark.slow
 def test_paddles_own_launcher(flags, processes, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")  # that launcher reads an empty list as one GPU
     if count_gpus() == 1:
@@ -77,6 +79,7 @@ def test_paddles_own_launcher(flags, processes, monkeypatch):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_the_originals_script_runs_unedited(fake_program, processes):
     fake_program("hostname", "echo 127.0.0.1")
     fake_program("python", f'exec {shlex.quote(sys.executable)} "$@"')
@@ -126,6 +129,7 @@ def two_nodes():
             subprocess.run(["ip", "netns", "delete", name], capture_output=True)
 
 
+@pytest.mark.slow
 def test_two_nodes_match_one(two_nodes, flags, processes):
     Path("my config.json").write_text(json.dumps(flags, default=str))
     nodes = [

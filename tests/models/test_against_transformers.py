@@ -18,6 +18,7 @@ from reader.corpus import Corpus
         "google-bert/bert-base-chinese",
     ],
 )
+@pytest.mark.slow
 def test_real_models_from_text_to_hidden_states(name):
     """With memory switched on: a document of one segment must not notice."""
     recorded = np.load(FIXTURES / "transformers/hidden_states.npz")

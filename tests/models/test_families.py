@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import ranks
-from helpers import FIXTURES, VOCABULARY, assert_same_weights, events, hub_weights, probabilities, tensors
+from helpers import FIXTURES, VOCABULARY, assert_same_weights, events, hub_weights, probabilities, slow_but, tensors
 from recorded import model_of, paddle, run
 
 import ernie
@@ -100,7 +100,7 @@ def served(predictor):
         return client.post("/predict", json={"texts": TEXTS}).raise_for_status().json()["predictions"]
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", slow_but("ernie_doc", SOURCES))
 def test_it_trains_freezes_resumes_serves_and_exports(name, reviews, tmp_path):
     layers = load_weights(SOURCES[name]).config.num_hidden_layers // 2
     flags = {"model": SOURCES[name], "vocab_path": VOCABULARY, "train_set": reviews[0], "dev_set": reviews[1]}

@@ -98,6 +98,7 @@ def test_a_missing_library_is_refused_before_training(flags, monkeypatch, name, 
     assert not flags["checkpoints"].exists()
 
 
+@pytest.mark.slow
 def test_two_ranks_write_one_report_and_one_log(flags, tmp_path):
     pytest.importorskip("tensorboardX")
     ranks.launch(2, [flags | {"dashboard": "tensorboard", "learning_rate": 0}], tmp_path)

@@ -64,6 +64,7 @@ pathlib.Path(f"found.{rank}").write_text(json.dumps(found))
 """
 
 
+@pytest.mark.slow
 def test_one_ranks_fault_decides_for_all(tmp_path):
     (tmp_path / "rank.py").write_text(RANK)
     result = python(CHECKOUT / "lanch.py", "--nproc_per_node", 2, "rank.py", cwd=tmp_path)

@@ -78,11 +78,13 @@ def install(server, cards, tmp_path, monkeypatch):
         ([("Tesla T4", "7.5", "470.82.01")], BUILDS, "cu118"),
     ],
 )
+@pytest.mark.slow
 def test_a_card_gets_the_build_that_has_its_kernels(install, rows, builds, expected):
     assert install(rows, builds) == (f"{expected} paddlepaddle-gpu", [])
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="2.6.2 has no wheel for this Python")
+@pytest.mark.slow
 def test_the_old_wheel_is_taken_only_with_the_systems_cuda(install):
     assert install([A100], builds=(), system_cuda=True) == ("pypi paddlepaddle-gpu", [])
 
@@ -97,6 +99,7 @@ def test_the_old_wheel_is_taken_only_with_the_systems_cuda(install):
         (("Tesla M60", "5.2", "535.104.05"), BUILDS, True, "compute capability 6.1"),
     ],
 )
+@pytest.mark.slow
 def test_otherwise_it_is_the_cpu_with_one_line_of_reason(install, card, builds, system_cuda, reason):
     origin, [warning] = install([card], builds, system_cuda)
     assert origin == "pypi paddlepaddle" and card[0] in warning and reason in warning

@@ -25,6 +25,7 @@ def results(tmp_path):
     return write_verdicts(tmp_path / "train.tsv", 96, 0), write_verdicts(tmp_path / "dev.tsv", 40, 1)
 
 
+@pytest.mark.slow
 def test_attention_finds_the_segment_that_decides_where_the_mean_cannot(results, tmp_path):
     flags = tiny_flags("ernie", results, tmp_path, **NO_DROPOUT, memory_len=0, epoch=3)
     assert ernie.train(**flags, combine="attention")["dev"]["accuracy"] == 1
@@ -45,6 +46,7 @@ def test_the_answer_is_the_average_of_the_explained_segments(method, reviews, tm
     assert answer["probabilities"][answer["label"]] == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_attention_learns_the_same_however_the_work_is_split(reviews, tmp_path, monkeypatch):
     flags = tiny_flags("ernie", reviews, tmp_path, **NO_DROPOUT, combine="attention", memory_len=0, learning_rate=1e-3)
     ernie.train(**flags)

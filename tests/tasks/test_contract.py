@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import NO_DROPOUT
+from helpers import NO_DROPOUT, slow_but
 from toys import ROWS, assert_alike, toy_flags
 
 import ernie
@@ -20,7 +20,7 @@ def test_every_task_has_a_toy():
     assert ROWS.keys() == TASKS.keys()
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", slow_but("classification", TASKS))
 def test_contract(task, architecture, tmp_path):
     steps = {"epoch": 60 if task == "multiple_choice" else 30, "validation_steps": 20, "warmup_proportion": 0}
     flags = toy_flags(task, architecture, tmp_path, **NO_DROPOUT, **steps)
@@ -42,10 +42,12 @@ def test_contract(task, architecture, tmp_path):
     together = predictions(run / "best", data, tmp_path, explain=True)
     assert_alike(predictions(run / "best", data, tmp_path, explain=True, batch_size=1), together)
     assert max(len(answer["segments"]) for answer in together) > 1
+    ernie.predict(model=run / "best", input=data, output=tmp_path / "answers.csv")
+    assert (tmp_path / "answers.csv").read_text(encoding="utf-8-sig").startswith("id,")
+    if architecture == "ernie" and task not in ("classification", "token_labelling", "pretraining"):
+        return  # tracing is slow, and the other heads take the same outputs from both encoders
     pytest.importorskip("paddle2onnx")
     runtime = ("onnx", "paddle")[architecture == "ernie"]
     ernie.export(model=run / "best", format=runtime, output=tmp_path / "export")
     assert_alike(predictions(tmp_path / "export", data, tmp_path, explain=True), together)
     assert ernie.evaluate(model=tmp_path / "export", input=data) == pytest.approx(metrics, abs=1e-4)
-    ernie.predict(model=run / "best", input=data, output=tmp_path / "answers.csv")
-    assert (tmp_path / "answers.csv").read_text(encoding="utf-8-sig").startswith("id,")

@@ -120,12 +120,14 @@ def test_each_segment_is_drawn_with_its_chance_and_never_more_than_twelve(count,
 
 
 @pytest.mark.parametrize(("task", "metric"), [("classification", "accuracy"), ("multi_label", "exact_match")])
+@pytest.mark.slow
 def test_one_planted_passage_decides_where_the_mean_fails(task, metric, tmp_path):
     flags = flags_for(task, "ernie", tmp_path, 48, (2, 30), **NO_DROPOUT, memory_len=0, epoch=8, validation_steps=99)
     assert ernie.train(**flags)["dev"][metric] > 0.9
     assert ernie.train(**flags | {"combine": "mean", "checkpoints": tmp_path / "mean"})["dev"][metric] < 0.8
 
 
+@pytest.mark.slow
 def test_the_answer_is_the_log_sum_exp_in_a_model_folder_and_an_export(architecture, tmp_path):
     ernie.train(**flags_for("multi_label", architecture, tmp_path, max_steps=1, dev_set=None))
     assert tensors(tmp_path / "run/last")["head.classifier.bias"] == pytest.approx(-4, abs=0.1)
@@ -145,6 +147,7 @@ def test_a_fitted_head_starts_at_each_labels_share_of_the_documents(tmp_path):
     assert probabilities(ernie.load(tmp_path / "run").predict(texts)).mean() == pytest.approx(0.5, abs=0.2)
 
 
+@pytest.mark.slow
 def test_ranks_threads_and_resuming_change_nothing(architecture, tmp_path, monkeypatch):
     flags = flags_for("multi_label", architecture, tmp_path, 12, (1, 16), learning_rate=1e-3, batch_size=4)
     flags |= {"dev_set": None}

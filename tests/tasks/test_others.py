@@ -154,6 +154,7 @@ def test_pretraining_from_scratch_fine_tunes(tokenizer, reviews, tmp_path):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_a_trained_masked_lm_matches_transformers():
     name, recorded = "google-bert/bert-base-uncased", np.load(FIXTURES / "transformers/masked_lm.npz")
     [states], _, _ = run(model_of(hub_weights(name)), recorded["ids"], np.ones_like(recorded["ids"]))

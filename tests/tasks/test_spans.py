@@ -105,7 +105,8 @@ def test_entity_f1_is_seqevals():
         assert scores == pytest.approx({name: getattr(metrics, f"{name}_score")(gold, found) for name in scores})
 
 
-@pytest.mark.parametrize("task", ["span_qa", "token_labelling"])
+@pytest.mark.parametrize(("task", "architecture"), [("span_qa", "ernie_doc"), ("token_labelling", "ernie")])
+@pytest.mark.slow
 def test_a_span_is_found_wherever_it_lies(task, architecture, tmp_path):
     """Across every boundary of a short document, and at the end of 5,000 tokens."""
 
@@ -140,6 +141,7 @@ def test_the_span_head_matches_the_original():
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_a_trained_tagger_finds_the_entities_that_transformers_does():
     hub_weights("dslim/bert-base-NER")
     recorded = json.loads((FIXTURES / "transformers/entities.json").read_text(encoding="utf-8"))
@@ -166,6 +168,7 @@ def test_a_trained_tagger_finds_the_entities_that_transformers_does():
         ("pretraining", "wikitext2/test.txt", 60, None),
     ],
 )
+@pytest.mark.slow
 def test_public_files_read_as_their_publishers_count(task, name, documents, spans):
     examples = read(task, SHARED / "data" / name)
     assert len(examples) == documents

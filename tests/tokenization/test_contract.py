@@ -2,6 +2,7 @@
 
 import json
 import time
+import timeit
 
 import numpy as np
 import pytest
@@ -87,9 +88,8 @@ def test_format_1_still_opens(tiny_tokenizer, kind, recorded):
 @pytest.mark.parametrize("unit", ["The film. 电 影 ", ".", ".)"])
 def test_time_is_linear(tiny_tokenizer, unit):
     def seconds(length):
-        start = time.process_time()
-        tiny_tokenizer.encode(unit * (length // len(unit)))
-        return time.process_time() - start
+        text = unit * (length // len(unit))
+        return timeit.timeit(lambda: tiny_tokenizer.encode(text), timer=time.process_time, number=1)  # it pauses gc
 
     assert seconds(40_000) < 60 * seconds(2_000) + 0.2  # Linear is 20 times, quadratic 400.
 

@@ -39,6 +39,7 @@ def test_adapters_learn_and_are_stored_merged(architecture, reviews, tmp_path):
     np.testing.assert_allclose(*found, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_ranks_threads_recompute_and_resuming_change_nothing(architecture, reviews, tmp_path, monkeypatch):
     base = tiny_flags(architecture, reviews, tmp_path, **NO_DROPOUT, warmup_proportion=0, learning_rate=1e-3)
     runs = {name: base | way | {"checkpoints": tmp_path / name} for name, way in WAYS.items()}

@@ -109,6 +109,7 @@ def test_the_time_limit_cuts_the_fit_short(flags, tmp_path, monkeypatch):
     assert events(tmp_path / "run", "probe")[0]["documents"] == 1 == events(tmp_path / "run", "end")[0]["step"]
 
 
+@pytest.mark.slow
 def test_ranks_adapters_and_freezing_leave_the_fit_the_same(flags, tmp_path):
     flags |= ONLY_FIT | {"train_set": write_topics(tmp_path / "a.tsv", [50] * 3, length=50), "dev_set": None}
     flags |= {"batch_size": 75}

@@ -58,6 +58,7 @@ def rehearsal(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.slow
 def test_both_encoders_learn_in_half_precision(architecture, dtype, rehearsal, reviews, tmp_path):
     products = rehearsal(dtype)
     scaling = {"init_loss_scaling": 2**24, "decr_every_n_nan_or_inf": 1, "decr_ratio": 2**-6}

@@ -56,6 +56,7 @@ def test_a_killed_run_ends_bit_identical(count, reviews, tmp_path):
     ("launcher", "sent"),
     [([], signal.SIGINT), ([], signal.SIGUSR1), ([CHECKOUT / "lanch.py", "--nproc_per_node", "2"], signal.SIGUSR1)],
 )
+@pytest.mark.slow
 def test_a_signal_to_stop_saves_first(launcher, sent, reviews, tmp_path):
     flags = as_arguments(tiny_flags("ernie", reviews, tmp_path, epoch=999, skip_steps=1))
     command = [sys.executable, *launcher, "-m", "ernie", "train", *flags]
@@ -68,6 +69,7 @@ def test_a_signal_to_stop_saves_first(launcher, sent, reviews, tmp_path):
     assert f"Stopped at step {saved['step']} and saved" in rest
 
 
+@pytest.mark.slow
 def test_one_process_needs_no_unix_signals_and_the_launcher_says_that_it_does(reviews, tmp_path):
     code = "import signal, sys; del signal.SIGHUP, signal.SIGUSR1; from ernie.cli import main; sys.exit(main())"
     flags = as_arguments(tiny_flags("ernie", reviews, tmp_path, max_steps=1))

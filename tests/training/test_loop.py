@@ -22,6 +22,7 @@ def test_a_run_learns_and_leaves_a_folder_that_can_move(trained, reviews, tmp_pa
 
 
 @pytest.mark.parametrize("changes", [{}, {"memory_len": 0}, {"in_tokens": True, "batch_size": 50}], ids=str)
+@pytest.mark.slow
 def test_every_token_is_read_once_an_epoch(architecture, reviews, tmp_path, monkeypatch, changes):
     read, ahead = {True: Counter(), False: Counter()}, Collator.ahead
 

@@ -21,7 +21,10 @@ def write_topics(path, count, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("memory_len", "least", "most"), [(12, 0.95, 1.0), (0, 0.0, 0.6)])
+@pytest.mark.parametrize(
+    ("architecture", "memory_len", "least", "most"),
+    [("ernie_doc", 12, 0.95, 1.0), ("ernie", 12, 0.95, 1.0), ("ernie", 0, 0.0, 0.6)],
+)
 def test_a_label_that_spans_segments_needs_memory(architecture, memory_len, least, most, tmp_path):
     files = write_topics(tmp_path / "train.tsv", 800, 0), write_topics(tmp_path / "dev.tsv", 400, 1)
     flags = tiny_flags(

@@ -40,6 +40,7 @@ def test_amp_on_a_cpu_stores_float32(dtype, reviews, tmp_path, caplog):
     assert sum(answers[0]["probabilities"].values()) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_recompute_repeats_the_dropout(architecture, reviews, tmp_path):
     flags = tiny_flags(architecture, reviews, tmp_path, repeat_input=True, config={"rel_pos_params_sharing": True})
     ernie.train(**flags)

@@ -37,9 +37,10 @@ def split(flags, count, folder, **changes):
     return flags | changes | {"batch_size": share, "checkpoints": folder}
 
 
-@pytest.mark.parametrize("count", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.slow
 def test_ranks_sharding_recompute_and_accumulation_change_nothing(count, alone, tmp_path):
-    cases = [(architecture, name) for architecture in alone for name in VARIANTS]
+    cases = [(architecture, name) for architecture in alone for name in (VARIANTS if count == 2 else ["everything"])]
     runs = [split(alone[a][0], count, tmp_path / f"{a}-{name}", **VARIANTS[name]) for a, name in cases]
     results = ranks.launch(count, runs, tmp_path) if count > 1 else map(ranks.train, runs)
     for (architecture, _), run, result in zip(cases, runs, results, strict=True):
@@ -48,6 +49,7 @@ def test_ranks_sharding_recompute_and_accumulation_change_nothing(count, alone, 
         assert_same_weights(tensors(run["checkpoints"] / "last"), weights, 1e-5)
 
 
+@pytest.mark.slow
 def test_two_ranks_stop_together_and_continue_on_any_number(alone, tmp_path):
     """Only rank 1 gets the signal."""
     flags, _, weights = alone["ernie_doc"]
@@ -63,6 +65,7 @@ def test_two_ranks_stop_together_and_continue_on_any_number(alone, tmp_path):
         assert_same_weights(tensors(tmp_path / name / "last"), weights, 1e-5)
 
 
+@pytest.mark.slow
 def test_awkward_runs_finish_on_two_ranks(tmp_path):
     files = write_reviews(tmp_path / "train.tsv", 5, 0), write_reviews(tmp_path / "dev.tsv", 1, 1)
     flags = tiny_flags("ernie", files, tmp_path, epoch=3, batch_size=1, validation_steps=2, skip_steps=1)

@@ -46,6 +46,7 @@ def test_the_same_command_continues_and_then_reports(stopped, unbroken, caplog):
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "optimizer.safetensors", "state.json", "config.json"])
+@pytest.mark.slow
 def test_a_truncated_checkpoint_falls_back(stopped, unbroken, name, caplog):
     path = stopped["checkpoints"] / "step_5" / name
     path.write_bytes(path.read_bytes()[:-9])

@@ -28,6 +28,7 @@ def split(flags, suffix="split", **changes):
     return flags | {"tensor_parallel_size": 2, "checkpoints": f"{flags['checkpoints']}_{suffix}"} | changes
 
 
+@pytest.mark.slow
 def test_two_ranks_end_as_one_process_and_a_stopped_run_resumes_at_another_size(reviews, tmp_path):
     runs = cases(reviews, tmp_path)
     whole = {name: ernie.train(**flags) for name, flags in runs.items()}

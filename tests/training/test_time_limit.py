@@ -55,6 +55,7 @@ def test_a_resumed_run_goes_on_from_its_clock_under_any_limit(limit, steps, flag
     assert rates(tmp_path / "run")[3] == pytest.approx(0.01 * max(0, 1 - 3 / limit))
 
 
+@pytest.mark.slow
 def test_ranks_end_together(reviews, tmp_path):
     flags = tiny_flags("ernie", reviews, tmp_path, epoch=5000, max_seconds=0.3)
     ranks.launch(2, [flags], tmp_path)

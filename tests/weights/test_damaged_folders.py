@@ -78,6 +78,7 @@ def test_damaged_metrics_are_named_and_can_be_written_again(reviews, tmp_path):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
 @pytest.mark.parametrize("output", ["-", "answers.jsonl"])
+@pytest.mark.slow
 def test_a_full_disk_ends_in_one_line(output, tmp_path):
     script = (
         "import os, resource, sys; from ernie.cli import main; os.dup2(os.open('/dev/full', os.O_WRONLY), 1);"
