@@ -28,7 +28,11 @@ def worker_count(width: int, on_cpu: bool) -> int:
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Run the jobs at once, and return their results in order."""
+    """Run the jobs at once, and return their results in order.
+
+    The allocator keeps freed memory for the thread that used it. So the caller takes the first job, and each other
+    job always gets the same thread.
+    """
     if len(jobs) <= 1:
         return [job() for job in jobs]
 
@@ -36,13 +40,13 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         paddle.base.core.set_num_threads(max(1, cpu_threads() // len(jobs)))
         return job()
 
-    futures = [_pool().submit(run, job) for job in jobs]
+    futures = [_worker(number).submit(run, job) for number, job in enumerate(jobs[1:], 1)]
     try:
-        return [future.result() for future in futures]
+        return [run(jobs[0]), *(future.result() for future in futures)]
     finally:
         paddle.base.core.set_num_threads(cpu_threads())
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="ernie")
+def _worker(number: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, thread_name_prefix=f"ernie-{number}")
