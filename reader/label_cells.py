@@ -9,9 +9,8 @@ from typing import Any
 
 from reader.options import ReadOptions
 from reader.records import Record, place, read_records
-from reader.tables.cells import BadCell, cell_text, label_text
-from reader.tables.label_studio import CLASS_KEYS
-from reader.tables.literals import literal_in
+from reader.tables.cells import BadCell, label_text
+from reader.tables.label_lists import BITS, listed_labels, tidied
 from reader.tables.table import excerpt, file_name, listing
 from tokenization.errors import InputError
 
@@ -22,7 +21,6 @@ _USUAL = ",;|，；"
 _SEPARATOR = re.compile(f"[{_USUAL}]")
 _TELLING = f"{_USUAL}#、\t\n"  # seldom part of a name
 _MOST_KEPT = 100_000  # distinct labels; more are refused later
-_BITS = {"0", "1", "true", "false"}
 
 
 class SeveralLabels(InputError):
@@ -57,7 +55,7 @@ def read_label_lists(
     records = read_records(path, options, empty_labels=True, labelled=labelled, limit=limit, parse_label=cells.several)
     for record in records:
         names: Any = record.label
-        if names and len(names) > 2 and set(names) <= _BITS:
+        if names and len(names) > 2 and set(names) <= BITS:
             raise one_hot_error(place(path, record.line))
         for name in names if names and len(lines) < _MOST_KEPT else ():
             lines.setdefault(name, record.line)
@@ -125,15 +123,15 @@ class _Cells:
         if self.separator:
             return self._parts(text)
         if re.fullmatch(r"\[[\d.\s]+\]", text):  # numbers with leading zeros
-            return _tidied(text[1:-1].split())
+            return tidied(text[1:-1].split())
         in_brackets = re.fullmatch(rf"\[[^][]*[{_USUAL}][^][]*\]", text)
         parts = _SEPARATOR.split(text[1:-1] if in_brackets else text)
         if len(parts) > 1 and len(self.split) < _MOST_KEPT:
             self.split.add(text)
-        return _tidied(parts)
+        return tidied(parts)
 
     def _items(self, cell: object) -> list[str] | None:
-        if (names := _listed(cell)) and len(self.listed) < _MOST_KEPT:
+        if (names := listed_labels(cell)) and len(self.listed) < _MOST_KEPT:
             self.listed.update(names)
         return names
 
@@ -145,34 +143,7 @@ class _Cells:
 
 def _split(text: str, mark: str) -> list[str]:
     """A doubled # stands between the levels of one label."""
-    return _tidied(re.split("(?<!#)#(?!#)", text) if mark == "#" else text.split(mark))
-
-
-def _tidied(parts: Iterable[object]) -> list[str]:
-    return [name for part in parts if (name := label_text(part))]
-
-
-def _listed(cell: object) -> list[str] | None:
-    """The labels of a list or an object, which are never split further. None for a plain cell."""
-    if isinstance(cell, str):
-        cell = [] if cell in ("()", "set()") else literal_in(cell)
-    if isinstance(cell, list):
-        return [name for item in cell for name in _names(item)]
-    return _names(cell) if isinstance(cell, dict) else None
-
-
-def _names(item: object) -> list[str]:
-    if isinstance(item, list) or (isinstance(item, dict) and item.keys() & {"start", "start_offset"}):
-        raise BadCell("holds spans, which need --task token_labelling", "Use that, or another --label_column")
-    if not isinstance(item, dict):
-        return _tidied([cell_text(item)])
-    if key := next((key for key in (*CLASS_KEYS, "labels", "label") if key in item), None):
-        values = item[key] if isinstance(item[key], list) else [item[key]]
-        return _tidied("##".join(map(cell_text, one)) if isinstance(one, list) else one for one in values)
-    marks = {name: label_text(value) for name, value in item.items()}  # as spaCy writes them
-    if not set(marks.values()) <= _BITS:
-        raise BadCell("holds an object that is not a list of labels", "Write the labels as a list")
-    return _tidied(name for name, mark in marks.items() if mark in ("1", "true"))
+    return tidied(re.split("(?<!#)#(?!#)", text) if mark == "#" else text.split(mark))
 
 
 def _joined(labels: Iterable[str], listed: set[str], marks: Iterable[str]) -> tuple[str, str] | None:

@@ -14,6 +14,7 @@ from reader.tables import Problem, Table, place
 from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
+from reader.tables.label_lists import listed_labels
 from reader.tables.table import FileNumber, excerpt, file_name
 from tokenization.errors import InputError
 
@@ -106,6 +107,8 @@ def _offer(marked: list[str]) -> str:
 
 
 def _label(may_be_empty: bool, cell: object) -> str:
+    if any(isinstance(item, dict) for item in (cell if isinstance(cell, list) else [cell])):
+        cell = listed_labels(cell)
     label = label_text(cell)
     if not (label or may_be_empty) and cell != []:  # an empty list says that none of several labels applies
         raise BadCell("is empty", "Give the row a label")

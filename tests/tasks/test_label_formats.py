@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie import InputError
-from reader import ClassifyReader
+from reader import ClassifyReader, read_records
 
 ORDERS = [
     ["billing"],
@@ -67,6 +67,12 @@ def test_the_items_of_a_list_come_back_whole(folder, form, rows):
     assert pairs("classification", saved(folder, LISTS[form](singles))) == [(text, own[0]) for text, own in singles]
     with pytest.raises(InputError, match="--task multi_label"):
         read("classification", saved(folder, LISTS[form](rows)))
+
+
+@pytest.mark.parametrize("form", ["JSON", "JSON_MIN", "CSV"])
+def test_read_records_gives_label_studios_choices(form, tmp_path):
+    path = saved(tmp_path, choices(form)([("one", ["a"]), ("two", ["a", "b"])]))
+    assert [record.label for record in read_records(path)] == ["a", "a|b"]
 
 
 @SEEDED
