@@ -132,7 +132,7 @@ def test_ctrl_c_loses_only_the_stage_in_hand(flags, tmp_path, monkeypatch):
             ernie.auto(**flags)
         assert ernie.load(tmp_path / "run").predict(["w5 w6 w7"])[0]["label"] == "c0"
     resumed = ernie.auto(**flags)["dev"]
-    assert_alike(resumed, whole["dev"], 1e-3)  # the clock decides how segments are batched, and so the rounding
+    assert_alike(resumed, whole["dev"])
     assert [line["name"] for line in events(tmp_path / "run", "stage")] == ["words", "passages", "frozen", "tuned"]
     assert ernie.auto(**flags)["dev"] == resumed and len(events(tmp_path / "run", "start")) == 3
     with pytest.raises(ernie.InputError, match="--time_limit was 200"):
