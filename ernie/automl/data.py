@@ -3,28 +3,23 @@
 import hashlib
 import json
 import logging
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from ernie.automl.training_file import read_training_file
 from ernie.linear.baseline import MOST_LABELS, most_documents, sample_within, thresholded
 from ernie.linear.folds import ENOUGH_HELD_OUT, covered
 from ernie.linear.near_copies import near_copies, signatures
 from ernie.linear.stacking import stack
 from ernie.options import TrainOptions
-from ernie.runtime.logs import silenced
-from ernie.tasks import TASKS, Example, task_named
-from ernie.tasks.classification import Classification
-from ernie.tasks.multi_label import MultiLabel
-from ernie.tasks.regression import Regression
+from ernie.tasks import Example
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash, warn_of_one_class
 from ernie.training.splitting import example_sources, hold_out
-from reader.label_cells import SeveralLabels, look_like_numbers
-from reader.records import ReadOptions
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -92,46 +87,6 @@ def read_data(options: TrainOptions, time_limit: float) -> Data:
                 stage,
             )
     return replace(data, given=given)
-
-
-def read_training_file(options: TrainOptions) -> tuple[type[WholeTextTask], list[Example]]:
-    """Without --task, the labels tell it."""
-    if not options.train_set:
-        raise InputError("No file was chosen. Give --train_set.")
-
-    def read(task: type[WholeTextTask], read_options: ReadOptions = options.read_options) -> list[Example]:
-        return list(task.read(str(options.train_set), read_options, True, options.max_train_examples))
-
-    if options.task:
-        if not issubclass(task := task_named(options.task), WholeTextTask):
-            names = ", ".join(name for name, one in TASKS.items() if issubclass(one, WholeTextTask))
-            raise InputError(f"--task {options.task}: this command is for {names}. Use `ernie train`.")
-        return task, read(task)
-    try:
-        examples = read(Classification)
-    except InputError as error:
-        if not (isinstance(error, SeveralLabels) or _has_several_labels(options)):
-            raise
-        log.info("Rows have several labels, so the task is multi_label.")
-        return MultiLabel, read(MultiLabel)
-    labels = {example.label for example in examples}
-    amounts = len(labels) > max(20, len(examples) / 2) and all(label.lstrip("-").isdigit() for label in labels)
-    if not (amounts or look_like_numbers(labels)):
-        return Classification, examples
-    log.info("The labels are many different numbers, so the task is regression.")
-    with silenced("reader"):
-        return Regression, read(Regression)
-
-
-def _has_several_labels(options: TrainOptions) -> bool:
-    """In some row, past those without any."""
-    lenient = replace(options.read_options, on_bad_row=lambda *_: None)
-    try:
-        with silenced("reader"):
-            deque(Classification.read(str(options.train_set), lenient, True, options.max_train_examples), 0)
-    except InputError as error:
-        return isinstance(error, SeveralLabels)
-    return False
 
 
 def arrange(
