@@ -2,27 +2,71 @@
 
 import importlib
 import json
+import pickle
 import shutil
 from operator import attrgetter
+from pathlib import Path
 
 import pytest
 import ranks
 from helpers import FIXTURES, events
-from toys import assert_alike
+from toys import assert_alike, read_lines
 
 import ernie
 
 
-def stored(kind):
-    folders = sorted((FIXTURES / "stored").glob(f"format_*/{kind}/*"))
+def stored(kind, holding=""):
+    folders = sorted(path for path in (FIXTURES / "stored").glob(f"format_*/{kind}/*") if (path / holding).exists())
     return pytest.mark.parametrize("folder", folders, ids=lambda folder: f"{folder.parents[1].name}-{folder.name}")
+
+
+def assert_answers(model, folder, name, tmp_path, **flags):
+    ernie.predict(model=model, input=folder / "input.jsonl", output=tmp_path / name, **flags)
+    assert_alike(read_lines(tmp_path / name), read_lines(folder / name))
+
+
+def holdout_of(run):
+    return [row["id"] for row in read_lines(Path(run) / "dev_predictions.jsonl")]
 
 
 @stored("models")
 def test_a_stored_model_gives_its_stored_answers(folder, tmp_path):
-    ernie.predict(model=folder / "model", input=folder / "input.jsonl", output=tmp_path / "answers.jsonl")
-    found, expected = ((path / "answers.jsonl").read_text().splitlines() for path in (tmp_path, folder))
-    assert_alike(list(map(json.loads, found)), list(map(json.loads, expected)))
+    assert_answers(folder / "model", folder, "answers.jsonl", tmp_path)
+
+
+@stored("models", holding="explained.jsonl")
+def test_a_stored_model_gives_its_stored_evidence(folder, tmp_path):
+    assert_answers(folder / "model", folder, "explained.jsonl", tmp_path, explain=True)
+
+
+@stored("estimators")
+def test_a_pickled_estimator_gives_its_stored_answers(folder):
+    sklearn = pytest.importorskip("sklearn")
+    expected = json.loads((folder / "expected.json").read_text())
+    try:
+        estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
+    except Exception as error:
+        # A name of ours that has gone is our fault under any version.
+        if sklearn.__version__ == expected["scikit-learn"] or "ernie" in str(error):
+            raise
+        pytest.skip(f"pickled with scikit-learn {expected['scikit-learn']}: {error}")
+    assert estimator.predict(expected["texts"]).tolist() == expected["labels"]
+    assert_alike(estimator.predict_proba(expected["texts"]).tolist(), expected["probabilities"])
+    assert_alike(estimator.answers(expected["texts"], explain=True), expected["explained"])
+
+
+@stored("searches")
+def test_a_stored_search_continues_to_its_stored_result(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    expected, finished = json.loads((folder / "expected.json").read_text()), events("run", "stage")
+    metrics = ernie.auto(**expected["flags"])
+    assert holdout_of("run") == expected["holdout"]
+    assert [row["name"] for row in metrics["candidates"]] == list(expected["candidates"])
+    assert_alike({row["name"]: row["score"] for row in metrics["candidates"]}, expected["candidates"])
+    assert_answers("run/best", folder, "answers.jsonl", tmp_path)
+    names = {line["name"] for line in finished}
+    assert names and [line for line in events("run", "stage") if line["name"] in names] == finished
+    assert len(events("run", "start")) == 2
 
 
 @stored("runs")
@@ -31,6 +75,8 @@ def test_a_stored_checkpoint_continues_to_its_stored_result(folder, tmp_path, mo
     expected = json.loads((folder / "expected.json").read_text())
     assert_alike(ernie.train(**expected["flags"])["dev"], expected["metrics"]["dev"])
     assert [line["step"] for line in events("run", "start")] == [0, 1]
+    if "holdout" in expected:
+        assert holdout_of("run") == expected["holdout"]
 
 
 @stored("runs")
