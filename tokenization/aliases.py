@@ -1,4 +1,4 @@
-"""Every released import path and name that has since moved or been renamed, and the import hook that serves them.
+"""Every released import path, name and keyword that has since changed, and the import hook that serves them.
 
 It lives in the lowest package, which `reader` and `ernie` both import, and names the others only in strings.
 """
@@ -12,6 +12,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from operator import attrgetter
 from types import ModuleType
 from typing import Any
+
+from tokenization import released_calls
+from tokenization.released_calls import renaming
 
 _LOADING, _NN = "ernie.models.loading", "ernie.models.nn"
 
@@ -99,13 +102,6 @@ def _worker_count(config: Any, on_cpu: bool) -> int:
     return _get("ernie.runtime.threads", "worker_count")(config.hidden_size, on_cpu)
 
 
-def _call_encoder(self: Any, *arguments: Any, **named: Any) -> Any:
-    """An encoder used to be called with what `encode` takes."""
-    if arguments and isinstance(arguments[0], _get(f"{_NN}.packing", "Packed")):
-        return self.encode(*arguments, **named)
-    return _get("paddle.nn", "Layer").__call__(self, *arguments, **named)
-
-
 # Names whose signature has changed as well, and constants that nothing uses now.
 ADAPTED: dict[str, Any] = {
     "ernie.checking.baseline.MOST_FEATURES": 200_000,
@@ -132,7 +128,6 @@ ATTRIBUTES: dict[str, dict[str, dict[str, str | Callable[..., Any]]]] = {
     "ernie.inference.predictor": {"Predictor": {"blueprint": "spec"}},
     f"{_NN}.encoder": {
         "Encoder": {
-            "__call__": _call_encoder,
             "tables": "step_cache",
             "layer_tables": "layer_cache",
             "depths": lambda self: _get(f"{_NN}.tuning", "depths")(self),
@@ -141,9 +136,78 @@ ATTRIBUTES: dict[str, dict[str, dict[str, str | Callable[..., Any]]]] = {
         "TransformerLayer": {"expand": "up", "contract": "down"},
     },
     f"{_NN}.model": {"Model": {"blueprint": "spec", "twin": "replica"}},
+    "ernie.report.split": {"Mistake": {"verdict": "result"}, "Split": {"verdicts": "results"}},
     "ernie.tasks.base": {"Readout": {"passages": "inputs"}, "Output": {"passage": "part"}},
-    "ernie.tasks.collator": {"Collator": {"passages": "inputs"}},
+    "ernie.tasks.collator": {"Collator": {"blueprint": "spec", "passages": "inputs"}},
     "ernie.tasks.head": {"Head": {"passage_loss": "document_loss", "passage_outputs": "document_outputs"}},
+    "ernie.training.loop": {"Run": {"journal": "event_log", "network": "model", "recipe": "hyperparameters"}},
+    "ernie.training.preparation": {"Prepared": {"blueprint": "spec", "recipe": "hyperparameters"}},
+}
+
+_SPEC, _MODEL, _CACHE = renaming(blueprint="spec"), renaming(network="model"), renaming(tables="cache")
+_HYPERPARAMETERS, _EVENT_LOG = renaming(recipe="hyperparameters"), renaming(journal="event_log")
+_RESULTS, _PART = renaming(verdicts="results"), renaming(passage="part")
+
+
+def _task(name: str, methods: str) -> dict[str, Callable[..., Any]]:
+    return {f"{name}.{method}": renaming(passages="inputs", occasion="context") for method in methods.split()}
+
+
+def _layer(name: str) -> dict[str, Callable[..., Any]]:
+    return {name: released_calls.make_layer, f"{name}.attend": released_calls.attend}
+
+
+# A function, class or method, by its present module and name -> the adapter for its released arguments.
+CALLS: dict[str, dict[str, Callable[..., Any]]] = {
+    "ernie.inference.export.graph": {"Graph": _MODEL},
+    "ernie.inference.loop": {"answer": _SPEC},
+    "ernie.inference.paddle_engine": {"PaddleEngine": _MODEL},
+    "ernie.inference.predictor": {"Predictor": _SPEC},
+    f"{_LOADING}.layouts": {"read_foreign": renaming(folder="path", raw_config="raw")},
+    f"{_NN}.bert": _layer("BertLayer"),
+    f"{_NN}.encoder": {
+        "Encoder.encode": _CACHE,
+        "Encoder.forward": released_calls.run_encoder,
+        "TransformerLayer.forward": released_calls.run_layer,
+        **_layer("TransformerLayer"),
+    },
+    f"{_NN}.ernie_doc": _layer("ErnieDocLayer"),
+    f"{_NN}.model": {"Model": _SPEC, "Model.forward": _CACHE},
+    f"{_NN}.packing": {"Packed": released_calls.make_packed},
+    "ernie.report.classes": {"Confusions": _RESULTS},
+    "ernie.report.split": {"Mistake": renaming(verdict="result"), "Split": _RESULTS},
+    "ernie.tasks.base": {
+        "Output": _PART,
+        "Output._replace": _PART,
+        **_task("Readout", "inputs head_inputs decode"),
+        **_task("Task", "batch_targets"),
+    },
+    "ernie.tasks.classification.task": _task("Classification", "inputs batch_targets"),
+    "ernie.tasks.collator": {"Collator": _SPEC},
+    "ernie.tasks.intent_slot": _task("IntentSlot", "batch_targets decode"),
+    "ernie.tasks.multi_label.task": _task("MultiLabel", "batch_targets"),
+    "ernie.tasks.multiple_choice": _task("MultipleChoice", "inputs batch_targets decode"),
+    "ernie.tasks.pretraining.task": _task("Pretraining", "inputs head_inputs batch_targets decode"),
+    "ernie.tasks.punctuation": _task("Punctuation", "batch_targets decode"),
+    "ernie.tasks.regression": _task("Regression", "batch_targets"),
+    "ernie.tasks.span_qa.task": _task("SpanQA", "inputs batch_targets decode"),
+    "ernie.tasks.token_labelling.task": _task("TokenLabelling", "batch_targets decode"),
+    "ernie.tasks.whole_text": {"segment_targets": renaming(passages="inputs"), **_task("WholeTextTask", "decode")},
+    "ernie.training.checkpoints": {"write_checkpoint": _MODEL, "write_model": _MODEL},
+    "ernie.training.dashboards": {"dashboard": _EVENT_LOG},
+    "ernie.training.datasets": {"Dataset.describe": _SPEC},
+    "ernie.training.evaluation": {"evaluate": _MODEL},
+    "ernie.training.gradients": {"Gradients": _MODEL, "Gradients.accumulate": renaming(workload="collator")},
+    "ernie.training.hyperparameters": {"learning_settings": _HYPERPARAMETERS},
+    "ernie.training.loop": {
+        "Run": renaming(journal="event_log", network="model", recipe="hyperparameters"),
+        "global_batch": _HYPERPARAMETERS,
+    },
+    "ernie.training.optimizer": {"Optimizer": _MODEL, "rate_ratios": _MODEL},
+    "ernie.training.preparation": {"Prepared": renaming(blueprint="spec", recipe="hyperparameters")},
+    "ernie.training.progress": {"Progress": _EVENT_LOG},
+    "ernie.training.reporting": {"report_on": released_calls.report_on},
+    "ernie.training.run_folder": {"RunFolder.save_checkpoint": _MODEL, "RunFolder.save_model": _MODEL},
 }
 
 
@@ -171,7 +235,7 @@ class _Importer(Loader):
 
     @classmethod
     def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in MOVED and name not in ATTRIBUTES:
+        if name not in MOVED and name not in ATTRIBUTES and name not in CALLS:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is None or spec.origin is None:
@@ -190,6 +254,8 @@ class _Importer(Loader):
         for owner, attributes in ATTRIBUTES.get(module.__name__, {}).items():
             for old, new in attributes.items():
                 setattr(getattr(module, owner), old, property(attrgetter(new)) if isinstance(new, str) else new)
+        for name, adapter in CALLS.get(module.__name__, {}).items():
+            released_calls.adapt(module, name, adapter)
 
 
 def install() -> None:
