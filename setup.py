@@ -13,7 +13,7 @@ SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "uvicorn>
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
 DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
 DASHBOARD = ["tensorboardX>=2.6.2"]
-TEST = ["pytest>=8", "pytest-xdist", "hypothesis", "pandas", "polars"]
+TEST = ["pytest>=8", "pytest-xdist", "httpx>=0.25", "hypothesis", "pandas", "polars"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(
@@ -32,19 +32,21 @@ setup(
     install_requires=[
         "chardet>=7.8",  # 7.7 takes English with a few Chinese words in GBK for Windows-1252
         "filelock>=3.12",
-        "httpx>=0.25",
         "jinja2>=3.1",
-        "huggingface_hub>=0.25",
+        "huggingface_hub>=2.1.1",  # 2.0 gives up if a rate limit meets its listing of a repository
         "numba>=0.59",
         "numpy>=1.24.2,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
+        "pooch>=1.8.2",
         "psutil>=5.9.4",
         "pyyaml>=6.0.1",
+        "requests>=2.33",  # 2.31 warns on import that it does not know chardet 7
         "safetensors>=0.4",
         "scikit-learn>=1.3",
         "scipy>=1.11.1",
         "sentencepiece>=0.2.2",  # the first with character offsets
-        "tokenizers>=0.20,<1",  # 1.0 has no offsets
+        "tokenizers>=0.23.3,<1",  # earlier ones exclude huggingface_hub 2, and 1.0 has no offsets
         "tqdm>=4.66",
+        "urllib3>=2.0.7",  # with version 1, pooch takes a transfer that broke off for a whole file
     ],
     # The two Paddle wheels overwrite each other, so neither is a plain dependency. Both import setuptools.
     extras_require={

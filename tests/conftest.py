@@ -71,7 +71,7 @@ def encoder(tmp_path_factory):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """Serves `server.files`, after committing each of `server.faults` once."""
+    """Serves `server.files`. Each of `server.faults` spoils one request: it is a status, "stall" or "cut"."""
 
     def do_GET(self):
         server = self.server
@@ -81,18 +81,12 @@ class _Handler(BaseHTTPRequestHandler):
             server.closing.wait(5)
             return
         content = server.files.get(self.path)
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.resumes else 0
-        status = fault if isinstance(fault, int) else 404 if content is None else 206 if start else 200
-        body = content[start:] if status < 300 else b""
+        status = fault if isinstance(fault, int) else 404 if content is None else 200
+        body = content if status < 300 else b""
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         if self.path.endswith("/"):
             self.send_header("Content-Type", "text/html")
-        self.send_header("ETag", f'"{abs(hash(content)):x}"')
-        self.send_header("X-Repo-Commit", "a" * 40)
-        if status == 404:
-            known = any(path.startswith(self.path.rpartition("/")[0]) for path in server.files)
-            self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
@@ -107,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-    server.files, server.faults, server.requests, server.resumes = {}, [], [], True
+    server.files, server.faults, server.requests = {}, [], []
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.closing = threading.Event()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

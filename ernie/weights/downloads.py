@@ -1,32 +1,24 @@
-"""Downloads a file into the cache, once, however many processes ask for it.
-
-It is not left to pooch, which cannot resume a broken transfer or lock against other ranks.
-"""
+"""Downloads a file into the cache with pooch, once, however many processes ask for it."""
 
 import hashlib
 import logging
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-import httpx
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
-from reader.storage import PARTIAL, atomic_file, cache_root
+from reader.storage import PARTIAL, atomic_file, cache_root, recover
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = 4
-CONNECT_ATTEMPTS = 2  # a host that has never answered is given up sooner
-FIRST_PAUSE_SECONDS = 0.5
-TIMEOUT = httpx.Timeout(30, connect=5)
-_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+ATTEMPTS = 3
+TIMEOUT = (5, 30)  # seconds to wait for a connection, and then for each piece of the file
 
 
 class DownloadError(InputError):
@@ -34,21 +26,26 @@ class DownloadError(InputError):
 
 
 def download(url: str) -> Path:
-    """The cached copy of `url`, fetched if need be. It keeps the name that ends the address."""
+    """Return the cached copy of `url`, and download it first if there is none."""
     target = cached_path(url)
     if not target.is_file():
-        with exclusive(target):
+        with exclusive(target):  # pooch has no lock, so every rank would download a copy of its own
             if not target.is_file():
-                for left_by_a_kill in target.parent.glob(f".{target.name}{PARTIAL}*"):
-                    left_by_a_kill.unlink()
+                recover(target.parent, target.name)
                 logger.info("Downloading %s", url)
-                with atomic_file(target) as draft:
-                    _fetch_with_retries(url, draft)
+                # pooch works in a folder whose name lets `recover` remove what a killed process leaves.
+                scratch = TemporaryDirectory(prefix=f".{target.name}{PARTIAL}", dir=target.parent)
+                with scratch as folder, atomic_file(target) as draft:
+                    _fetch(url, Path(folder)).replace(draft)
+                    draft.chmod(target.parent.stat().st_mode & 0o666)  # pooch lets only the owner read its files
     return target
 
 
 def cached_path(url: str) -> Path:
-    """Files from one remote folder share a local one, so a vocabulary lands beside its weights."""
+    """Where the cache keeps `url`. Existing caches depend on these paths, so they must not change.
+
+    Files from one remote folder share a local one, so that a vocabulary lands beside its weights.
+    """
     try:
         parts = urlsplit(url)
     except ValueError as error:
@@ -65,7 +62,7 @@ def short_hash(text: str) -> str:
 
 @contextmanager
 def exclusive(target: Path) -> Iterator[None]:
-    """Be the only process that writes `target` in the cache."""
+    """Hold the lock on `target` in the cache, and report a failure to write there as an InputError."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(target.with_name(f".{target.name}.lock"))
@@ -85,54 +82,31 @@ def exclusive(target: Path) -> Iterator[None]:
         ) from error
 
 
-def _fetch_with_retries(url: str, draft: Path) -> None:
-    answered = False
-    version: dict[str, str] = {}
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            return _fetch(url, draft, version)
-        except httpx.HTTPStatusError as error:
-            cause = f"the server answered {error.response.status_code} {error.response.reason_phrase}"
-            answered, worth_retrying = True, error.response.status_code in _TRANSIENT_STATUSES
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            cause = f"the host cannot be reached: {error}"
-            worth_retrying = answered or attempt < CONNECT_ATTEMPTS
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
-            cause, worth_retrying = f"not a usable address: {error}", False
-        except httpx.HTTPError as error:
-            cause = f"the transfer broke off: {error}"
-            answered = worth_retrying = True
-        if not worth_retrying or attempt == ATTEMPTS:
-            break
-        logger.info("%s: %s; trying again", url, cause)
-        time.sleep(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
-    raise DownloadError(
-        f"{url}: cannot be downloaded ({cause}). Check the address and your connection, "
-        "or fetch the file elsewhere and give its path."
+def _fetch(url: str, folder: Path) -> Path:
+    # These are slow to import, and local weights never need them.
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel(logging.WARNING)  # its own lines would name the scratch folder
+    downloader = pooch.HTTPDownloader(
+        progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=TIMEOUT, headers={"Accept-Encoding": "identity"}
     )
-
-
-def _fetch(url: str, draft: Path, version: dict[str, str]) -> None:
-    """One attempt. It continues a broken one if the server still has the `version` that was begun."""
-    headers = {"Accept-Encoding": "identity"}
-    if version and draft.exists():
-        headers |= {"Range": f"bytes={draft.stat().st_size}-", **version}
-    with httpx.stream("GET", url, headers=headers, timeout=TIMEOUT, follow_redirects=True) as response:
-        response.raise_for_status()
-        continuing = response.status_code == httpx.codes.PARTIAL_CONTENT
-        if etag := response.headers.get("ETag"):
-            version["If-Range"] = etag
-        with draft.open("ab" if continuing else "wb") as file:
-            length = response.headers.get("Content-Length")
-            progress = tqdm(
-                desc=cached_path(url).name,
-                initial=file.tell(),
-                total=file.tell() + int(length) if length else None,
-                unit="B",
-                unit_scale=True,
-                delay=1,
-                mininterval=0.2 if sys.stderr.isatty() else 15,
-            )
-            with progress:
-                for chunk in response.iter_bytes():
-                    progress.update(file.write(chunk))
+    source = pooch.Pooch(folder, "", registry={"file": None}, urls={"file": url}, retry_if_failed=ATTEMPTS - 1)
+    try:
+        return Path(source.fetch("file", downloader=downloader))
+    except (requests.RequestException, ValueError) as error:
+        match error:
+            case requests.HTTPError(response=response) if response is not None:
+                cause = f"the server answered {response.status_code} {response.reason}"
+            case requests.exceptions.SSLError():
+                cause = f"no secure connection can be made: {error}"
+            case requests.ConnectionError() | requests.Timeout():
+                cause = "the host cannot be reached, or has stopped answering"
+            case requests.exceptions.ChunkedEncodingError():
+                cause = "the transfer broke off"
+            case _:
+                cause = str(error)
+        raise DownloadError(
+            f"{url}: cannot be downloaded ({cause}). Check the address and your connection, "
+            "or fetch the file elsewhere and give its path."
+        ) from error

@@ -12,7 +12,7 @@ FIXTURES = CHECKOUT / "tests" / "fixtures"
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ERNIE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(downloads, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(downloads, "ATTEMPTS", 1)  # pooch pauses for seconds between attempts
     return tmp_path / "cache"
 
 

@@ -2,7 +2,6 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import pytest
 from numpy.testing import assert_equal
 
@@ -26,30 +25,53 @@ def test_simultaneous_callers_share_one_download(url, server, cache):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("resumes", [True, False])
-def test_faults_are_retried(resumes, url, server):
-    server.faults, server.resumes = [503, "cut", "cut"], resumes
+@pytest.mark.parametrize("fault", [429, 503, "cut"])
+def test_a_fault_is_retried(fault, url, server, monkeypatch):
+    monkeypatch.setattr(downloads, "ATTEMPTS", 2)
+    server.faults = [fault]
     assert download(url).read_bytes() == CONTENT
-    assert server.requests[2][2] == f"bytes={len(CONTENT) // 2}-"
 
 
 def test_a_stalled_server_times_out(url, server, monkeypatch):
-    monkeypatch.setattr(downloads, "TIMEOUT", httpx.Timeout(0.5))
+    monkeypatch.setattr(downloads, "TIMEOUT", 0.2)
     server.faults = ["stall"]
-    assert download(url).read_bytes() == CONTENT
+    with pytest.raises(DownloadError, match="stopped answering"):
+        download(url)
 
 
 def test_a_failed_download_leaves_nothing_behind(url, server, cache):
-    server.faults = ["cut"] * downloads.ATTEMPTS
+    server.faults = ["cut"]
     with pytest.raises(DownloadError, match="broke off"):
         download(url)
-    assert not [path for path in cache.rglob("*data.bin*") if path.suffix != ".lock"]
+    assert [path.name for path in cache.glob("downloads/*/*") if path.suffix != ".lock"] == []
 
 
-def test_a_missing_file_is_not_retried(server):
-    with pytest.raises(DownloadError, match="404"):
+def test_what_a_killed_download_left_is_removed(url):
+    leftover = downloads.cached_path(url).with_name(".data.bin.partial-1234")
+    leftover.mkdir(parents=True)
+    (leftover / "half").write_bytes(CONTENT[:100])
+    assert download(url).read_bytes() == CONTENT and not leftover.exists()
+
+
+def test_files_are_looked_for_where_earlier_releases_cached_them(cache):
+    earlier = cache / "downloads/7edc649ed375b5bc/vocab.txt"
+    assert downloads.cached_path("https://bj.bcebos.com/paddlenlp/models/transformers/ernie/vocab.txt") == earlier
+
+
+def test_a_download_is_as_readable_as_any_new_file(url, tmp_path):
+    (tmp_path / "new").touch()
+    assert download(url).stat().st_mode == (tmp_path / "new").stat().st_mode
+
+
+def test_a_missing_file_is_reported_with_the_answer_of_the_server(server):
+    with pytest.raises(DownloadError, match=r"/missing: cannot be downloaded \(the server answered 404 Not Found\)"):
         download(f"{server.url}/missing")
-    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("address", ["http://", "http://[", "no-scheme/data.bin"])
+def test_an_unusable_address_is_reported(address):
+    with pytest.raises(DownloadError, match="address"):
+        download(address)
 
 
 def test_an_unreachable_host(url, server):
