@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from reader.named_columns import check_named_columns
 from reader.options import ReadOptions
-from reader.tables import Problem, Table, open_table
+from reader.tables import Problem, Table, open_table, place
 from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import column_key, count_familiar, is_usual
 from reader.tables.header import ROWS_SEARCHED
@@ -29,6 +30,7 @@ def open_columns(
     with open_table(path, score, options.encoding, options.encoding_errors, options.header, prose) as table:
         for role, name in options.columns().items():
             table = _with_combined(table, role, name)
+        check_named_columns(place(path, table.header_line), table.columns, options, labelled)
         requested = options.columns(table.columns)
         if not options.header and table.columns[0] == "0":
             head, table = table.peek(ROWS_SEARCHED)
@@ -45,7 +47,7 @@ def zero_one_columns(table: Table) -> tuple[list[str], Table]:
 
 
 def _with_combined(table: Table, role: str, name: str) -> Table:
-    """With a column of that name, if it lists others and is no column itself."""
+    """If `name` lists several columns, as `title,body` does, adds a column of that name which combines them."""
     keys, parts = list(map(column_key, table.columns)), list(map(column_key, name.split(",")))
     if role == "id" or column_key(name) in keys or not all(keys.count(part) == 1 for part in parts):
         return table

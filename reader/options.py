@@ -19,7 +19,7 @@ class ReadOptions:
     id_column: str | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
-    # The columns and the separator that a model was trained with. Such a column counts only if it is there.
+    # The columns and the separator that a model was trained with. `check_named_columns` deals with missing ones.
     preferred: Mapping[str, str] = field(default_factory=dict)
     header: bool = True
     label_separator: str | None = None
