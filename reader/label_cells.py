@@ -2,11 +2,13 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from reader.label_numbers import are_quantities, number_in
 from reader.options import ReadOptions
 from reader.records import Record, place, read_records
 from reader.tables.cells import BadCell, label_text
@@ -20,7 +22,7 @@ NO_SEPARATOR = "none"
 _USUAL = ",;|，；"
 _SEPARATOR = re.compile(f"[{_USUAL}]")
 _TELLING = f"{_USUAL}#、\t\n"  # seldom part of a name
-_MOST_KEPT = 100_000  # distinct labels; more are refused later
+_MAX_LABELS = 100_000  # distinct labels; more are refused later
 
 
 class SeveralLabels(InputError):
@@ -29,37 +31,39 @@ class SeveralLabels(InputError):
 
 def read_classes(path: str | Path, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Record]:
     """Records with one label each. Data with several is refused, at the latest after its last row."""
-    cells, lines = _Cells(options.separator), dict[str, int]()
+    cells, lines, rows_by_label = _Cells(options.separator), dict[str, int](), Counter[str]()
     for record in read_records(path, options, labelled=labelled, limit=limit, parse_label=cells.single):
         if isinstance(record.label, list):
             raise _several(place(path, record.line), record.label)
-        if record.label is not None and len(lines) < _MOST_KEPT:
+        if record.label is not None and len(lines) < _MAX_LABELS:
             lines.setdefault(record.label, record.line)
+            rows_by_label[record.label] += 1
         yield record
     if not options.separator and (joined := _joined(lines, cells.listed, _TELLING)):
         raise _several(place(path, lines[joined[0]]), _split(*joined))
-    if look_like_numbers(lines):
-        logger.warning("%s: its %d labels are all numbers. Is it for --task regression?", file_name(path), len(lines))
-
-
-def look_like_numbers(labels: Collection[str]) -> bool:
-    """Rather than like classes, whose names may be whole numbers."""
-    return len(labels) > 20 and all(re.fullmatch(r"-?\d*\.?\d+", one) for one in labels) and "." in "".join(labels)
+    if are_quantities(rows_by_label):
+        logger.warning(
+            "%s: its %d labels look like quantities. Is it for --task regression?", file_name(path), len(lines)
+        )
 
 
 def read_label_lists(
     path: str | Path, options: ReadOptions, labelled: bool | None, limit: int | None
 ) -> Iterator[tuple[Record, list[str] | None]]:
-    """Records and their labels, sorted. A separator that is in doubt is refused after the last row."""
-    cells, lines = _Cells(options.separator), dict[str, int]()
+    """Records and their labels, sorted. Vectors, and a separator that is in doubt, are refused by the last row."""
+    cells, lines, vectors = _Cells(options.separator), dict[str, int](), _Vectors()
     records = read_records(path, options, empty_labels=True, labelled=labelled, limit=limit, parse_label=cells.several)
     for record in records:
         names: Any = record.label
         if names and len(names) > 2 and set(names) <= BITS:
             raise one_hot_error(place(path, record.line))
-        for name in names if names and len(lines) < _MOST_KEPT else ():
+        if names:
+            vectors.note(names, record.line)
+        for name in names if names and len(lines) < _MAX_LABELS else ():
             lines.setdefault(name, record.line)
         yield record, None if names is None else sorted(set(names))
+    if vectors.first_line is not None:
+        raise one_hot_error(place(path, vectors.first_line))
     if options.separator:
         return
     escape = f"or --label_separator {NO_SEPARATOR} if it is one label"
@@ -81,7 +85,10 @@ def read_label_lists(
 
 
 def one_hot_error(where: str) -> InputError:
-    return InputError(f"{where}: the labels are a row of 0s and 1s. List the names of those that apply instead.")
+    return InputError(
+        f"{where}: the labels are a row of 0s and 1s, or of probabilities. List the names of those that apply "
+        "instead, or give each label a 0/1 column and name these, as in --label_column billing,legal."
+    )
 
 
 def only_label(cell: object) -> str:
@@ -98,6 +105,33 @@ def _several(where: str, names: list[str]) -> InputError:
         f"Use --task multi_label. "
         f"If the cell is plain text that names one class, pass --label_separator {NO_SEPARATOR}."
     )
+
+
+@dataclass
+class _Vectors:
+    """Finds files whose cells hold a value for each label, by position, as [1, 0] or [0.9, 0.1] may.
+
+    One such cell could also list labels that are numbered. So all cells must be equally long, and hold only such
+    values, and one must differ from [0, 1], which is how the labels 0 and 1 would be listed.
+    """
+
+    first_line: int | None = None  # of a cell that differs from [0, 1], while every cell so far may be a vector
+    width: int | None = None
+    ruled_out: bool = False
+
+    def note(self, items: list[str], line: int) -> None:
+        if self.ruled_out:
+            return
+        self.width = self.width or len(items)
+        if not (len(items) == self.width > 1 and all(map(_is_flag_or_probability, items))):
+            self.ruled_out, self.first_line = True, None
+        elif self.first_line is None and items != ["0", "1"]:
+            self.first_line = line
+
+
+def _is_flag_or_probability(item: str) -> bool:
+    """Some write -1 for a label that does not apply."""
+    return item.lower() in BITS or ((value := number_in(item)) is not None and (0 <= value <= 1 or value == -1))
 
 
 @dataclass
@@ -126,12 +160,12 @@ class _Cells:
             return tidied(text[1:-1].split())
         in_brackets = re.fullmatch(rf"\[[^][]*[{_USUAL}][^][]*\]", text)
         parts = _SEPARATOR.split(text[1:-1] if in_brackets else text)
-        if len(parts) > 1 and len(self.split) < _MOST_KEPT:
+        if len(parts) > 1 and len(self.split) < _MAX_LABELS:
             self.split.add(text)
         return tidied(parts)
 
     def _items(self, cell: object) -> list[str] | None:
-        if (names := listed_labels(cell)) and len(self.listed) < _MOST_KEPT:
+        if (names := listed_labels(cell)) and len(self.listed) < _MAX_LABELS:
             self.listed.update(names)
         return names
 

@@ -1,7 +1,7 @@
 """Reads the training file of `auto` and `audit`, and infers the task from its labels."""
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from dataclasses import replace
 
 from ernie.options import TrainOptions
@@ -11,7 +11,8 @@ from ernie.tasks.classification import Classification
 from ernie.tasks.multi_label import MultiLabel
 from ernie.tasks.regression import Regression
 from ernie.tasks.whole_text import WholeTextTask
-from reader.label_cells import SeveralLabels, look_like_numbers
+from reader.label_cells import SeveralLabels
+from reader.label_numbers import MAX_NUMBERED_CLASSES, are_quantities, number_in
 from reader.records import ReadOptions
 from tokenization.errors import InputError
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def read_training_file(options: TrainOptions) -> tuple[type[WholeTextTask], list[Example]]:
-    """Without --task, the labels tell it."""
+    """The task and the examples. Without --task, the task is inferred from the labels."""
     if not options.train_set:
         raise InputError("No file was chosen. Give --train_set.")
 
@@ -32,23 +33,32 @@ def read_training_file(options: TrainOptions) -> tuple[type[WholeTextTask], list
             raise InputError(f"--task {options.task}: this command is for {names}. Use `ernie train`.")
         return task, read(task)
     try:
-        examples = read(Classification)
+        with silenced("reader.label_cells"):  # it would ask whether this is a regression, which is decided below
+            examples = read(Classification)
     except InputError as error:
         if not (isinstance(error, SeveralLabels) or _has_several_labels(options)):
             raise
         log.info("Rows have several labels, so the task is multi_label.")
         return MultiLabel, read(MultiLabel)
-    labels = {example.label for example in examples}
-    amounts = len(labels) > max(20, len(examples) / 2) and all(label.lstrip("-").isdigit() for label in labels)
-    if not (amounts or look_like_numbers(labels)):
-        return Classification, examples
-    log.info("The labels are many different numbers, so the task is regression.")
-    with silenced("reader"):
-        return Regression, read(Regression)
+    rows_by_label = Counter(example.label for example in examples)
+    if are_quantities(rows_by_label):
+        log.info(
+            "The labels are many different numbers, so the task is regression. "
+            "If they are codes, give --task classification."
+        )
+        with silenced("reader"):  # the first reading has shown the file's warnings
+            return Regression, read(Regression)
+    if len(rows_by_label) > MAX_NUMBERED_CLASSES and all(number_in(label) is not None for label in rows_by_label):
+        log.info(
+            "The labels are %d numbers that look like codes, so the task is classification. "
+            "If they are quantities, give --task regression.",
+            len(rows_by_label),
+        )
+    return Classification, examples
 
 
 def _has_several_labels(options: TrainOptions) -> bool:
-    """In some row, past those without any."""
+    """Whether any row has several labels. Rows without a label, which multi_label allows, are passed over."""
     lenient = replace(options.read_options, on_bad_row=lambda *_: None)
     try:
         with silenced("reader"):
