@@ -93,7 +93,7 @@ def find_start(folder: RunFolder, options: TrainOptions, identity: dict[str, Any
         return {"identity": identity}
     path, state = found
     state.identity = identity
-    if not folder.best.exists():  # it stayed in another folder
+    if not folder.has_own_best:  # the checkpoint's best model stayed in another folder, or there is none yet
         state.best_step, state.best_score, state.evaluations_since_best = None, None, 0
     return {"identity": identity, "checkpoint": str(path), "state": asdict(state)}
 

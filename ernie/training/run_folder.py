@@ -25,6 +25,8 @@ EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(
 )
 EARLIER_SETTINGS |= {"the command": "ernie train", "--head_init": "random", "the task's combine": "mean"}
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
+# This file marks a best/ that an earlier run left. It lies inside, so the rename that replaces the model removes it.
+EARLIER_RUN_MARK = ".from_an_earlier_run"
 RESULTS = ("metrics.json", "events.jsonl", "report.html", "dev_predictions.jsonl", "test_predictions.jsonl")
 
 
@@ -36,6 +38,11 @@ class RunFolder:
         self.stages = self.path / "stages"  # what `ernie auto` has finished, until it has finished all
         self._record = self.path / "run.json"
         self._lock = FileLock(self.path / ".lock", timeout=3)
+
+    @property
+    def has_own_best(self) -> bool:
+        """Whether this run has written best/. After --overwrite, the earlier run's model stays there until it does."""
+        return self.best.exists() and not (self.best / EARLIER_RUN_MARK).exists()
 
     def claim(self) -> None:
         """Become the only run that writes here, and clear up after one that was killed."""
@@ -65,7 +72,7 @@ class RunFolder:
             raise InputError(f"{self.path}: holds models or results, but no run.json that explains them. {AFRESH}")
         elif changes := differences(record["identity"], identity):
             raise InputError(f"{self.path}: holds a run with other settings or data: {changes}. {AFRESH}")
-        elif record["finished"] and self.metrics.exists() and self.best.exists() and self.last.exists():
+        elif record["finished"] and self.metrics.exists() and self.has_own_best and self.last.exists():
             return self._read_metrics()
         self._write_record(identity, finished=False)
         return None
@@ -75,7 +82,7 @@ class RunFolder:
         self._write_record(identity, finished=True)
 
     def owns(self, path: Path) -> bool:
-        """Whether starting afresh would remove the model at that path."""
+        """Whether starting afresh would remove or replace the model at that path."""
         path = path.resolve()
         models = (self.best, self.last, *self.checkpoints())
         return path == self.path.resolve() or any(path.is_relative_to(model.resolve()) for model in models)
@@ -84,19 +91,19 @@ class RunFolder:
         return self._record.exists()
 
     def identity(self) -> dict[str, Any]:
-        """Of the run that is here; empty if there is none."""
+        """The settings and data of the run that is here; empty if there is none."""
         return self._read_record().get("identity", {})
 
     def write_metrics(self, metrics: dict[str, Any]) -> None:
         self._write_json(self.metrics, metrics)
 
     def checkpoints(self) -> list[Path]:
-        """Oldest first."""
+        """The checkpoints' folders, oldest first."""
         found = [path for path in self.path.glob("step_*") if re.fullmatch(r"step_\d+", path.name)]
         return sorted(found, key=lambda path: int(path.name.removeprefix("step_")))
 
     def newest_checkpoint(self) -> tuple[Path, RunState] | None:
-        """The newest that is intact."""
+        """The newest checkpoint that is intact, and its state."""
         for path in reversed(self.checkpoints()):
             try:
                 return path, read_state(path)
@@ -131,13 +138,17 @@ class RunFolder:
             ) from None
 
     def _clear(self, keep_events: bool) -> None:
-        """Remove what a run wrote, and nothing else."""
+        """Remove what a run wrote, and nothing else. Its best/ stays, so that a kill never leaves no model."""
         for name in RESULTS:
             if not (keep_events and name == self.events.name):
                 (self.path / name).unlink(missing_ok=True)
-        for folder in (*self.checkpoints(), self.best, self.last, *([self.stages] if self._record.exists() else [])):
+        for folder in (*self.checkpoints(), self.last, *([self.stages] if self._record.exists() else [])):
             if folder.exists():
                 remove_folder(folder)
+        if self.best.is_dir():
+            with self.writing(self.best), atomic_file(self.best / EARLIER_RUN_MARK) as draft:
+                draft.write_text("An earlier run wrote this model. The run that began since will replace it.\n")
+            log.info("The earlier model stays in %s until this run has one to replace it.", self.best)
 
     def _read_metrics(self) -> dict[str, Any]:
         try:
@@ -161,7 +172,7 @@ class RunFolder:
 
 
 def differences(before: dict[str, Any], now: dict[str, Any]) -> str:
-    """In words; empty if there are none. A setting that only one side knows is no difference."""
+    """The settings that changed, in words; empty if none did. A setting that only one side knows does not count."""
     before = EARLIER_SETTINGS | before
     changed = [name for name in now if name in before and before[name] != now[name]]
     shown = "; ".join(f"{name} was {before[name]} and is now {now[name]}" for name in changed[:MOST_DIFFERENCES])
