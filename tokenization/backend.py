@@ -1,6 +1,8 @@
 """Running the `tokenizers` library, with results as arrays."""
 
+import os
 from collections.abc import Mapping
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -11,6 +13,7 @@ from tokenization.errors import InputError
 
 
 def encode_with(backend: tokenizers.Tokenizer, texts: list[str], offsets: bool) -> list[Encoding]:
+    _keep_forks_off_the_thread_pool()
     if not offsets:
         results = backend.encode_batch_fast(texts, add_special_tokens=False)
         return [Encoding(np.fromiter(result.ids, np.int32, len(result)), None) for result in results]
@@ -21,6 +24,16 @@ def encode_with(backend: tokenizers.Tokenizer, texts: list[str], offsets: bool) 
         )
         for result in backend.encode_batch(texts, add_special_tokens=False)
     ]
+
+
+@cache
+def _keep_forks_off_the_thread_pool() -> None:
+    """Once the library's pool has started, a forked child would wait forever for its threads.
+
+    The library sees to this itself, but not where the user has set TOKENIZERS_PARALLELISM=true.
+    """
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: os.environ.update(TOKENIZERS_PARALLELISM="false"))
 
 
 def byte_level_bpe(

@@ -29,7 +29,7 @@ def mkl_cpu_type(cpuinfo: str) -> str | None:
 
 @cache
 def start_paddle() -> None:
-    """Import Paddle with the settings that make it fast on a CPU. The user's own variables win."""
+    """Import Paddle with the settings that make it fast on a CPU. The user's own variables for speed win."""
     if importlib.util.find_spec("paddle") is None:
         raise InputError(
             'This needs PaddlePaddle, which is not installed. In the checkout, run pip install ".[cpu]", '
@@ -40,6 +40,8 @@ def start_paddle() -> None:
             os.environ.setdefault("MKL_DEBUG_CPU_TYPE", cpu_type)
         _keep_freed_memory()
     os.environ.setdefault("KMP_BLOCKTIME", "1")  # or idle OpenMP threads spin for 200 ms, in the way of ours
+    # Importing scikit-learn or joblib sets this to FALSE, and a forked child would wait forever for OpenMP's threads.
+    os.environ["KMP_INIT_AT_FORK"] = "TRUE"
     os.environ.setdefault("GLOG_minloglevel", "1")  # warnings stay: one tells of a card without kernels
     chosen_threads = os.environ.pop("OMP_NUM_THREADS", None)  # Paddle prints a warning about any but 1
     root = logging.getLogger()

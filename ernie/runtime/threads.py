@@ -12,6 +12,7 @@ from typing import TypeVar
 import paddle
 
 from ernie.runtime import cpu_threads
+from ernie.runtime.forking import in_forked_child
 
 Result = TypeVar("Result")
 
@@ -50,3 +51,6 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
 @cache
 def _worker(number: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, thread_name_prefix=f"ernie-{number}")
+
+
+in_forked_child(_worker.cache_clear)  # a fork copies the pools but not their threads, so their jobs would never run

@@ -1,9 +1,11 @@
 """Runs an exported folder, through the same prediction loop as the model that it came from."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from ernie.models.loading.folder import check_files
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device, cpu_threads, require, wanted_device
 from ernie.runtime.device import selected_gpu
+from ernie.runtime.forking import PerProcess
 from ernie.tasks.base import Output
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, trained_task
 from ernie.weights.json_files import CONFIG_FILE, read_json
@@ -91,12 +94,25 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[ModelSpec, GraphEng
     weights = Weights(config, tokenizer, {}, layout="ours", settings=settings)
     task = trained_task(weights)
     assert task is not None
-    engine = GraphEngine(start(folder, options), inputs, outputs, config, options.max_batch_tokens or BATCH_TOKENS)
+    absolute = folder.resolve()  # a forked child may have changed its working directory
+
+    def restart() -> Call:
+        check_files(absolute, files)  # another export may have replaced this one since
+        return start(absolute, options)
+
+    session, max_tokens = PerProcess(start(folder, options), restart), options.max_batch_tokens or BATCH_TOKENS
+    engine = GraphEngine(lambda arrays: session.get()(arrays), inputs, outputs, config, max_tokens)
     return resolve(weights, tokenizer, task, options), engine
 
 
+def import_onnx_runtime(module: str = "onnxruntime") -> Any:
+    """Its telemetry is off unless the user chose otherwise: a forked child waits forever for that thread at exit."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return require(module, "onnx")
+
+
 def _onnx_runtime(folder: Path, options: LoadOptions) -> Call:
-    runtime = require("onnxruntime", "onnx")
+    runtime = import_onnx_runtime()
     wanted = wanted_device(options.device, options.use_cuda)
     try_gpu = wanted != "cpu" and ONNX_GPU in runtime.get_available_providers()
     settings = runtime.SessionOptions()

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ernie.inference.blend_folder import encoders_in, find_blend, load_model
-from ernie.inference.export.engines import GRAPH, is_export
+from ernie.inference.export.engines import GRAPH, import_onnx_runtime, is_export
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.models.loading import write_description
 from ernie.models.loading.folder import TENSOR_FILE, write_config
@@ -142,7 +142,7 @@ def _convert_to_onnx(prefix: Path, target: Path, outputs: list[str], int8: bool)
         model.graph.node.remove(node)
     onnx.save(model, plain if int8 else target)
     if int8:
-        quantize = require("onnxruntime.quantization", "onnx").quantize_dynamic
+        quantize = import_onnx_runtime("onnxruntime.quantization").quantize_dynamic
         # Seven bits of weight: with eight, processors without VNNI saturate.
         quantize(plain, target, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
 
