@@ -29,6 +29,14 @@ class Command(NamedTuple):
     show: Callable[[Any, dict[str, Any]], str] | None = None  # its result under these flags, if not as JSON
 
 
+def _serve(**flags: Any) -> None:
+    """A second Ctrl-C ends the process here: an ordinary exit would wait for every thread that is still working."""
+    try:
+        ernie.serve(**flags)
+    except KeyboardInterrupt:
+        os._exit(130)
+
+
 COMMANDS = {
     "check": Command(
         "Look at data before any training time is spent.",
@@ -45,7 +53,7 @@ COMMANDS = {
     "suggest": Command("Choose the unlabelled rows most worth labelling.", SuggestOptions, ernie.suggest),
     "embed": Command("Write one vector for each whole document.", EmbedOptions, ernie.embed),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
-    "serve": Command("Answer HTTP requests with a model.", ServeOptions, ernie.serve),
+    "serve": Command("Answer HTTP requests with a model.", ServeOptions, _serve),
 }
 # `launch` takes another program's command line and returns that program's status, so it is no Command.
 SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"launch": launch.SUMMARY}

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from helpers import environment, tiny_flags, words
-from toys import assert_alike
+from toys import assert_alike, topics, write_lines
 
 import ernie
 from ernie.cli import main
@@ -53,10 +53,10 @@ COMMAND = "import sys; from ernie.cli import main; status = main(); print('paddl
 
 
 @contextmanager
-def serving(model):
+def serving(model, command=COMMAND):
     arguments = ["serve", "--model", str(model), "--port", "0", "--max_body_bytes", "100000"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", COMMAND, *arguments], env=environment(), **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", command, *arguments], env=environment(), **pipes) as process:
         try:
             url = next(found[0] for line in process.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
@@ -250,4 +250,78 @@ def test_a_second_ctrl_c_does_not_wait_for_a_long_request(model):
         for _ in range(2):
             process.send_signal(signal.SIGINT)
             time.sleep(0.3)
-        assert process.wait(60) == 130
+        assert (process.wait(60), process.stderr.read()) == (130, "")
+
+
+@pytest.fixture(scope="module")
+def word_blend(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("word_blend")
+    ernie.auto(train_set=write_lines(folder / "a.jsonl", topics(30)), checkpoints=folder / "run", time_limit=1)
+    assert not ernie.load(folder / "run").encoders
+    return folder / "run"
+
+
+# Stands for a request that takes very long: its stream says that it has begun, and then never ends.
+ENDLESS = """
+import itertools, time
+from ernie.inference.predictor import BasePredictor
+stream = BasePredictor.stream
+def endless(self, examples, *arguments, **named):
+    answers = list(stream(self, examples, *arguments, **named))
+    if len(answers) > 1:
+        print("begun", flush=True)
+        for answer in itertools.cycle(answers):
+            time.sleep({pause})
+            yield answer
+    yield from answers
+BasePredictor.stream = endless
+"""
+TWO_TEXTS = json.dumps({"texts": ["w5", "w6"]}).encode()
+
+
+def test_work_stops_for_a_client_that_has_left_a_blend_of_word_models(word_blend):
+    with serving(word_blend, ENDLESS.format(pause=0.01) + COMMAND) as (process, client):
+        with start_request(client, b"Content-Length: %d" % len(TWO_TEXTS), TWO_TEXTS):
+            assert process.stdout.readline() == "begun\n"
+        wait_until_holding(client, 0)
+        assert metric(client, 'ernie_requests_total{status="499"}') == 1
+        answers = client.post("/predict", json={"texts": ["w5"], "top_k": 1}).json()["predictions"]
+        assert answers == ernie.load(word_blend).predict(["w5"], top_k=1)
+
+
+def interrupt_twice(process, client):
+    """Two signals that come together count as one, so the second waits until the first has closed the port."""
+    assert process.stdout.readline() == "begun\n"
+    process.send_signal(signal.SIGINT)
+    with suppress(httpx.TransportError):
+        while client.get("/health"):
+            time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+
+
+def test_a_second_ctrl_c_does_not_wait_for_work_that_cannot_be_stopped(word_blend):
+    with (
+        serving(word_blend, ENDLESS.format(pause=3600) + COMMAND) as (process, client),
+        start_request(client, b"Content-Length: %d" % len(TWO_TEXTS), TWO_TEXTS),
+    ):
+        interrupt_twice(process, client)
+        assert (process.wait(30), process.stderr.read()) == (130, "")
+
+
+@pytest.mark.slow
+def test_in_python_a_second_ctrl_c_raises_and_the_requests_in_hand_are_refused(word_blend):
+    program = """
+import sys, threading, ernie
+try:
+    ernie.serve(model=sys.argv[3], port=0)
+except KeyboardInterrupt:
+    [thread.join() for thread in threading.enumerate() if thread.name == "http"]
+    sys.exit(7)
+"""
+    with (
+        serving(word_blend, ENDLESS.format(pause=0.01) + program) as (process, client),
+        start_request(client, b"Content-Length: %d" % len(TWO_TEXTS), TWO_TEXTS) as connection,
+    ):
+        interrupt_twice(process, client)
+        assert connection.recv(4096).startswith(b"HTTP/1.1 503")
+        assert (process.wait(30), process.stderr.read()) == (7, "")

@@ -33,8 +33,14 @@ _REFUSALS = {
 }
 
 
-def build_app(predictor: BasePredictor, model_thread: Executor, limits: ServerOptions) -> FastAPI:
-    """`model_thread` runs the encoders' batches. All else of a request runs on a thread of its own."""
+def build_app(
+    predictor: BasePredictor, model_thread: Executor, limits: ServerOptions, aborted: threading.Event | None = None
+) -> FastAPI:
+    """`model_thread` runs the encoders' batches. The rest of a request runs on a thread of its own.
+
+    Once `aborted` is set, the requests in hand are refused, and their work stops.
+    """
+    is_aborted = (aborted or threading.Event()).is_set
     own = isinstance(predictor, BasePredictor)  # anything else with `predict` and a `spec` runs whole on that thread
     task = predictor.task if own else predictor.spec.task  # type: ignore[attr-defined]
     app, metrics = FastAPI(title="ernie serve", summary=f"A {task.name} model.", redoc_url=None), Metrics()
@@ -87,6 +93,8 @@ def build_app(predictor: BasePredictor, model_thread: Executor, limits: ServerOp
             async with large_turns if len(body) > LARGE_BYTES else nullcontext():
                 return Response(await answer(request, body), media_type="application/json")
         except (ClientDisconnect, ClientLeft):
+            if is_aborted():
+                raise HTTPException(503, "The server was stopped before it could answer. Send it again.") from None
             return Response(status_code=_CLIENT_LEFT)
         except asyncio.TimeoutError:
             raise HTTPException(408, _REFUSALS[408], {"Connection": "close"}) from None
@@ -94,16 +102,20 @@ def build_app(predictor: BasePredictor, model_thread: Executor, limits: ServerOp
             held -= 1
 
     async def answer(request: Request, body: bytes) -> bytes:
-        if len(body) > LARGE_BYTES and await request.is_disconnected():
+        if is_aborted() or (len(body) > LARGE_BYTES and await request.is_disconnected()):
             raise ClientLeft
         left = threading.Event()
         model = predictor.with_engines(partial(QueuedEngine, queue, left)) if own else predictor
         work = asyncio.wrap_future(
-            request_threads.submit(respond, model, body, limits.max_texts, metrics.documents.inc)
+            request_threads.submit(respond, model, body, limits.max_texts, metrics.documents.inc, left if own else None)
         )
         while not (await asyncio.wait([work], timeout=WATCH_SECONDS))[0]:
-            if await request.is_disconnected():
+            if is_aborted():
                 left.set()
+                work.cancel()  # the event loop may have closed by the time that the work ends
+                raise ClientLeft
+            if await request.is_disconnected():
+                left.set()  # the request keeps its place until the work has stopped, which bounds the memory
         return work.result()
 
     return app

@@ -1,13 +1,16 @@
-"""A request's bytes -> `BasePredictor.predict` -> the answer's bytes."""
+"""A request's bytes -> the model's predictions -> the answer's bytes."""
 
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ernie.inference.predictor import BasePredictor
+from ernie.inference.serving.batching import ClientLeft
+from ernie.tasks import Prediction
 from reader.tables.table import excerpt
 from tokenization.errors import InputError
 
@@ -32,17 +35,37 @@ class Refusal(BaseModel):
     detail: str
 
 
-def respond(predictor: BasePredictor, body: bytes, max_texts: int, count: Callable[[int], object] = int) -> bytes:
-    """`count` is told how many documents were answered."""
+def respond(
+    predictor: BasePredictor,
+    body: bytes,
+    max_texts: int,
+    count: Callable[[int], object] = int,
+    left: threading.Event | None = None,
+) -> bytes:
+    """`count` is told how many documents were answered. Once `left` is set, the work ends with ClientLeft."""
     question = _question_in(body)
     if len(question.texts) > max_texts:
         raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")
     try:
-        predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
+        if left is None:
+            predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
+        else:
+            predictions = list(_answers_while_wanted(predictor, question, left))
     except InputError as error:
         raise HTTPException(422, str(error)) from None
     count(len(predictions))
     return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
+
+
+def _answers_while_wanted(predictor: BasePredictor, question: Question, left: threading.Event) -> Iterator[Prediction]:
+    """A stream reads a chunk of documents at a time, so this also stops word models, which have no engine to stop."""
+    examples = [predictor.task.example_of(item, index) for index, item in enumerate(question.texts)]
+    answers = predictor.stream(examples, explain=question.explain, top_k=question.top_k)
+    while not left.is_set():
+        if (answer := next(answers, None)) is None:
+            return
+        yield answer
+    raise ClientLeft
 
 
 def _question_in(body: bytes) -> Question:

@@ -32,7 +32,8 @@ def serve_model(options: ServeOptions) -> None:
     with _listen(options.host, options.port) as listener:  # first, since a model is slow to load
         model_thread, model = ModelThread(), load_model(options)
         _warm_up(model)
-        app = build_app(model, model_thread, options)
+        aborted = threading.Event()
+        app = build_app(model, model_thread, options, aborted)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
 
         def answer_requests() -> None:
@@ -47,19 +48,20 @@ def serve_model(options: ServeOptions) -> None:
         with _stopped_by_signals(stop):
             _announce(*listener.getsockname()[:2])
             threading.Thread(target=answer_requests, name="http", daemon=True).start()
-            _work(model, model_thread)
+            _work(model, model_thread, aborted)
         if not server.should_exit:
             raise RuntimeError("The HTTP server failed. Its error is above.")
     log.info("Stopped.")
 
 
 def _warm_up(model: BasePredictor) -> None:
-    """Or the first client would wait for the CPU's kernels to load."""
+    """Predicts once, so that the first client does not wait for the CPU's kernels to load."""
     with suppress(InputError):  # its task takes more than a text
         model.predict([["a", "a"] if getattr(model.task, "pairs", False) else "a"])
 
 
-def _work(model: BasePredictor, model_thread: ModelThread) -> None:
+def _work(model: BasePredictor, model_thread: ModelThread, aborted: threading.Event) -> None:
+    """Runs the model's batches until the HTTP server ends. A second Ctrl-C ends it sooner, and aborts the requests."""
     interval = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
@@ -69,6 +71,7 @@ def _work(model: BasePredictor, model_thread: ModelThread) -> None:
         else:
             model_thread.work()
     finally:
+        aborted.set()
         model_thread.abandon()
         sys.setswitchinterval(interval)
 
