@@ -38,6 +38,7 @@ setup(
         "numpy>=1.24.2,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "pooch>=1.8.2",
         "psutil>=5.9.4",
+        "python-dateutil>=2.8.2",
         "pyyaml>=6.0.1",
         "requests>=2.33",  # 2.31 warns on import that it does not know chardet 7
         "safetensors>=0.4",

@@ -34,6 +34,7 @@ from ernie.options import (
 from ernie.runtime import choose_device
 from ernie.runtime.logs import counted, show_progress, showing_progress
 from ernie.tasks import Example
+from ernie.tasks.intervals import main_score
 from ernie.tasks.spec import overrides_in
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import warn_of_one_class
@@ -109,8 +110,11 @@ def evaluate(**flags: Any) -> dict[str, Any]:
     answers = [task.abridged(*pair) for pair in zip(known, counted(found, len(known)), strict=True)]
     if isinstance(task, WholeTextTask):
         from ernie.linear.comparison import compare, verdict  # SciPy's solvers are slow to import
+        from ernie.splits.rows import duplicates_among
 
-        if (conclusion := verdict(compare((task, answers), known))).warns:
+        groups = duplicates_among(type(task), known)
+        log.info("%s %s.", task.main_metric, main_score(task, known, answers, groups))
+        if (conclusion := verdict(compare((task, answers), known, None, groups))).warns:
             log.warning("%s", conclusion.text)
     return {"documents": len(known), **task.metrics(known, answers)}
 

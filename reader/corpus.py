@@ -1,5 +1,6 @@
 """Documents as token ids: tokenized once, kept in flat arrays."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -66,6 +67,12 @@ def _joined(arrays: list[Any]) -> np.ndarray:
     """A huge document usually comes alone, and is then not copied."""
     filled = [array for array in arrays if len(array)]
     return filled[0] if len(filled) == 1 else np.concatenate(arrays or [np.zeros(0, np.int32)])
+
+
+def text_hash(example: HasText) -> bytes:
+    """Eight bytes that copies of a text share. Stored runs and models depend on them."""
+    text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]
 
 
 def bounds_of(lengths: Iterable[np.ndarray]) -> np.ndarray:

@@ -145,3 +145,13 @@ class Segmenter:
         stride = min(self.reading.doc_stride, room)
         starts = range(0, length - room + stride, stride)  # the last is the first to reach the end
         return [(start, min(start + room, length)) for start in starts[:limit]]
+
+
+def spread_order(count: int) -> np.ndarray:
+    """A document's segments, such that any first few are spread over it: the first, the last, the middle, and so on.
+
+    Stored members that read only some segments depend on this order.
+    """
+    inner = np.arange(1, count - 1)
+    by_halving = inner[np.argsort(-(inner & -inner) - (inner * 0.618) % 1)]  # multiples of high powers of 2 come first
+    return np.concatenate([[0, count - 1][:count], by_halving]).astype(int)

@@ -30,6 +30,14 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
+def link_or_copy(source: str, target: str) -> None:
+    """Models' files are replaced, never edited, so folders can share them where the disk allows it."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
 def check_writable(folder: Path, flag: str) -> None:
     """Make the folder, and fail now rather than when there is a result to lose."""
     try:

@@ -9,6 +9,8 @@ from helpers import write_reviews
 
 from ernie.runtime.logs import PACKAGES
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as the product does; some tests import ONNX Runtime themselves
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

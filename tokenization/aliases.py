@@ -3,6 +3,7 @@
 It lives in the lowest package, which `reader` and `ernie` both import, and names the others only in strings.
 """
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,6 +21,15 @@ _LOADING, _NN = "ernie.models.loading", "ernie.models.nn"
 
 # A released module -> the modules where its names are now, if it no longer has them itself.
 MOVED: dict[str, list[str]] = {
+    **{f"ernie.analysis.{name}": [] for name in ("printing", "problems", "sample")},
+    "ernie.automl.candidates": ["ernie.automl.stages", "ernie.automl.blending"],
+    "ernie.automl.data": [
+        f"ernie.automl.{name}" for name in ("sampling", "training_file", "budget", "run", "format_2")
+    ],
+    "ernie.automl.encoders": ["reader.segments"],
+    "ernie.automl.frozen": ["ernie.automl.frozen_pass", "ernie.linear.segment_vectors"],
+    "ernie.automl.tuned": ["ernie.automl.learners.tuned", "ernie.automl.tuning_plans"],
+    "ernie.automl.words": ["ernie.automl.learners.words", "ernie.automl.learners.passages"],
     "ernie.blueprint": ["ernie.tasks.spec"],
     "ernie.checking": ["ernie.analysis"],
     **{
@@ -27,23 +37,36 @@ MOVED: dict[str, list[str]] = {
         for name in ("baseline", "lengths", "options", "printing", "problems", "report", "sample", "survey")
     },
     "ernie.config": ["ernie.models.config", "ernie.models.families"],
+    "ernie.curation.audit": [],
     "ernie.encoders": ["ernie.models", f"{_NN}.bert", f"{_NN}.ernie_doc"],
     "ernie.encoders.base": [f"{_NN}.encoder"],
     "ernie.encoders.ernie": [f"{_NN}.bert"],
     "ernie.encoders.ernie_doc": [f"{_NN}.ernie_doc"],
     "ernie.encoders.ops": [f"{_NN}.layers"],
     "ernie.encoders.packing": [f"{_NN}.packing"],
+    "ernie.inference.blend": ["ernie.inference.members.encoder"],
+    "ernie.inference.blend_folder": ["ernie.inference.members", "reader.storage"],
+    **{f"ernie.linear.{name}": [] for name in ("comparison", "folds", "ridge", "stacking", "tfidf", "vector_heads")},
+    "ernie.linear.baseline": ["ernie.tasks.decisions"],
+    "ernie.linear.near_copies": ["ernie.splits.minhash"],
+    "ernie.linear.terms": ["reader.terms"],
+    "ernie.linear.word_learner": ["ernie.automl.learners.passages"],
     "ernie.logs": ["ernie.runtime.logs"],
     "ernie.network": [f"{_NN}.model"],
     "ernie.options": [f"ernie.options.{name}" for name in ("base", "common", "training", "inference")],
     "ernie.report.intervals": [],
     "ernie.tasks": [],
     "ernie.tasks.base": [],
+    "ernie.tasks.calibration": [],
+    "ernie.tasks.labelling": [],
     "ernie.tasks.literals": ["reader.tables.literals"],
     "ernie.tasks.multi_label": ["ernie.tasks.multi_label.task"],
     "ernie.tasks.token_labelling.reading": ["ernie.tasks.token_labelling.conll"],
     "ernie.threads": ["ernie.runtime.threads"],
+    "ernie.training.baselines": [],
+    "ernie.training.first_fit": [],
     "ernie.training.progress": [],
+    "ernie.training.splitting": ["ernie.splits.released"],
     "ernie.training.recipe": ["ernie.training.hyperparameters"],
     "ernie.weights": [_LOADING],
     "ernie.weights.checks": [f"{_LOADING}.checks"],
@@ -52,6 +75,7 @@ MOVED: dict[str, list[str]] = {
         "ernie.weights.json_files",
         "ernie.models.families.bert",
     ],
+    "ernie.weights.downloads": [],
     "ernie.weights.fitting": [f"{_LOADING}.fitting"],
     "ernie.weights.folder": [f"{_LOADING}.folder", "ernie.weights.json_files"],
     "ernie.weights.huggingface": [f"{_LOADING}.layouts"],
@@ -61,19 +85,27 @@ MOVED: dict[str, list[str]] = {
     "ernie.weights.records": [f"{_LOADING}.records"],
     "ernie.weights.vocabularies": [f"{_LOADING}.vocabularies"],
     "ernie.workload": ["ernie.tasks.collator"],
+    "reader.label_cells": [],
     "reader.segments": [],
 }
 
-# In any of those modules.
+# In any of those modules. Constants that began with LEAST_ and MOST_ now begin with MIN_ and MAX_.
 RENAMED = {
     "Answer": "Prediction",
+    "Answered": "TaskAnswers",
     "Blueprint": "ModelSpec",
     "Dense": "Linear",
+    "ENOUGH_HELD_OUT": "ENOUGH_SCORED",
     "Ernie": "BertEncoder",
     "ErnieDoc": "ErnieDocEncoder",
     "ErnieLayer": "BertLayer",
+    "Findings": "StageResult",
+    "Held": "FixedLabels",
     "Journal": "EventLog",
     "Layer": "TransformerLayer",
+    "LEAST_DEAR_SHARE": "MIN_EXPENSIVE_SHARE",
+    "Learnt": "Fitted",
+    "MEMBERS": "BASELINE_VIEWS",
     "Network": "Model",
     "Occasion": "Context",
     "Reading": "SegmentConfig",
@@ -81,12 +113,17 @@ RENAMED = {
     "Scored": "Output",
     "Table": "Embedding",
     "Tables": "StepCache",
+    "Vectors": "SegmentVectors",
     "Verdict": "Result",
     "Workload": "Collator",
     "build_encoder": "from_config",
     "draw_up": "resolve",
+    "members_of_baseline": "baseline_parts",
+    "near_copies": "clusters",
     "read": "read_foreign",
+    "reading_order": "spread_order",
     "recipe_for": "hyperparameters_for",
+    "thresholded": "common_threshold",
 }
 
 
@@ -112,6 +149,8 @@ ADAPTED: dict[str, Any] = {
         None, tokens, None, target, weight
     ),
     "ernie.threads.worker_count": _worker_count,
+    "ernie.weights.downloads.CONNECT_ATTEMPTS": 2,
+    "ernie.weights.downloads.FIRST_PAUSE_SECONDS": 0.5,
     "ernie.weights.fitting.fit_to_tensors": lambda config, tensors, place: _family(config.architecture).fit(
         config, tensors
     ),
@@ -119,6 +158,9 @@ ADAPTED: dict[str, Any] = {
     "ernie.weights.paddlenlp.name_table": lambda raw_config: _family("ernie").names("paddlenlp", raw_config),
     "ernie.weights.paddlenlp.zero_padding_row": lambda tensors, raw_config: _family("ernie").convert(
         tensors, "paddlenlp", raw_config
+    ),
+    "reader.label_cells.look_like_numbers": lambda labels: (
+        len(labels) > 20 and "." in "".join(labels) and all(re.fullmatch(r"-?\d*\.?\d+", one) for one in labels)
     ),
 }
 
@@ -136,6 +178,8 @@ ATTRIBUTES: dict[str, dict[str, dict[str, str | Callable[..., Any]]]] = {
         "TransformerLayer": {"expand": "up", "contract": "down"},
     },
     f"{_NN}.model": {"Model": {"blueprint": "spec", "twin": "replica"}},
+    "ernie.linear.baseline": {"Baseline": {"held_out": "out_of_fold"}},
+    "ernie.linear.word_learner": {"Fitted": {"held_out": "out_of_fold"}},
     "ernie.report.split": {"Mistake": {"verdict": "result"}, "Split": {"verdicts": "results"}},
     "ernie.tasks.base": {"Readout": {"passages": "inputs"}, "Output": {"passage": "part"}},
     "ernie.tasks.collator": {"Collator": {"blueprint": "spec", "passages": "inputs"}},
@@ -174,6 +218,7 @@ CALLS: dict[str, dict[str, Callable[..., Any]]] = {
     f"{_NN}.ernie_doc": _layer("ErnieDocLayer"),
     f"{_NN}.model": {"Model": _SPEC, "Model.forward": _CACHE},
     f"{_NN}.packing": {"Packed": released_calls.make_packed},
+    "ernie.linear.stacking": {"stack": renaming(held_out="out_of_fold", dear="expensive")},
     "ernie.report.classes": {"Confusions": _RESULTS},
     "ernie.report.split": {"Mistake": renaming(verdict="result"), "Split": _RESULTS},
     "ernie.tasks.base": {
@@ -218,7 +263,7 @@ def _look_up(module: ModuleType, name: str) -> Any:
         return import_module(f"{module.__name__}.{name}")
     if not name.startswith("__"):
         for home in (module, *map(import_module, MOVED[module.__name__])):
-            for present in (name, RENAMED.get(name)):
+            for present in (name, RENAMED.get(name), name.replace("LEAST_", "MIN_").replace("MOST_", "MAX_")):
                 if present in vars(home):
                     return vars(home)[present]
     raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")

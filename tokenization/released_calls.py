@@ -99,4 +99,4 @@ def make_packed(present: Function, *arguments: Any, task_ids: Any = None, **name
 
 
 def report_on(present: Function, run: Any, datasets: Any, evaluations: Any, comparisons: Any = None) -> Any:
-    return present(run, datasets, evaluations, comparisons or {})
+    return present(run, datasets, evaluations)  # it makes the comparisons itself

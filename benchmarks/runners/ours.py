@@ -16,30 +16,23 @@ import paddle
 
 from ernie.inference.paddle_engine import PaddleEngine
 from ernie.inference.predictor import BasePredictor, Predictor
-from ernie.models.nn.model import Model
 from ernie.options import TrainOptions
-from ernie.training.checkpoints import RunState, write_model
-from ernie.training.loop import Run, Trainer
+from ernie.training.checkpoints import write_model
+from ernie.training.fitting import build_model, fit_model
+from ernie.training.loop import Run
 from ernie.training.precision import Precision
 from ernie.training.preparation import prepare
-from ernie.training.progress import EventLog
-from ernie.training.run_folder import RunFolder
-from ernie.training.world import World
 
 job = read_job()
 options, half = TrainOptions.parse(job["flags"] | {"epoch": 1}), "bfloat16" if job["mode"] == "bfloat16" else None
 prepared = prepare(options)
-model = Model(prepared.spec)
-model.initialize(fresh := model.load(prepared.tensors, prepared.source), 0)
+model, fresh = build_model(prepared.spec, prepared.tensors, prepared.source, options)
 prepared.tensors.clear()
 hyperparameters = replace(prepared.hyperparameters, learning_rate=1e-5)
-run = Run(options, hyperparameters, model, World(), RunFolder(job["folder"]), EventLog(None))
-trainer = Trainer(run, prepared.datasets["train"], None, RunState({}, fresh), Precision(half, options, True))
 
 
 def train() -> None:
-    trainer.state.step = 0
-    trainer.take_steps()
+    fit_model(Run(options, hyperparameters, model), prepared.datasets["train"], Precision(half, options, True), fresh)
 
 
 def exported() -> BasePredictor:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ernie.options import FileOptions, Options, flag
+from ernie.options import FileOptions, Options, SplitOptions, flag
 
 
 @dataclass(frozen=True)
@@ -17,5 +17,5 @@ class CheckSettings(Options):
 
 
 @dataclass(frozen=True)
-class CheckOptions(FileOptions, CheckSettings):
+class CheckOptions(SplitOptions, FileOptions, CheckSettings):
     pass

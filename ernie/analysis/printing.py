@@ -1,6 +1,7 @@
 """The report as text for a terminal."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from ernie.analysis.problems import KINDS
 from reader.tables import place
 from reader.tables.table import excerpt, file_name
 
-MOST_LABELS = 20
+MAX_LABELS = 20
 METRICS = (
     ("accuracy", "accuracy", "6.1%"),
     ("micro_f1", "micro-F1", "6.1%"),
@@ -43,6 +44,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if report["baseline"]:
         yield from _baseline_lines(report["baseline"])
         yield ""
+    for one in report.get("suggestions", ()):
+        yield f"Column {excerpt(one['column'])}: {one['reason']}, with --{one['flag']} {shlex.quote(one['column'])}."
     if report["tokens_estimated"]:
         yield "Token counts are an estimate. Give --model to count with its tokenizer."
     total = sum(found["count"] for file in report["files"] for found in file["problems"].values())
@@ -52,8 +55,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 def _label_lines(labels: dict[str, int], documents: int, weighable: bool) -> Iterator[str]:
     yield f"  Labels: {len(labels):,}" if labels else "  Labels: none"
     rows = [f"    {count:>9,} {count / documents:>6.1%}  {excerpt(label)}" for label, count in labels.items()]
-    if len(rows) > MOST_LABELS:  # the rarest are often typing mistakes
-        rows[MOST_LABELS - 5 : -5] = [f"    {'...':>9} {len(rows) - MOST_LABELS:,} more"]
+    if len(rows) > MAX_LABELS:  # the rarest are often typing mistakes
+        rows[MAX_LABELS - 5 : -5] = [f"    {'...':>9} {len(rows) - MAX_LABELS:,} more"]
     yield from rows
     if weighable and labels and (ratio := max(labels.values()) / min(labels.values())) >= 10:
         yield f"    The commonest is {ratio:,.0f} times the rarest. Consider --class_weights balanced."
@@ -97,6 +100,13 @@ def _baseline_lines(baseline: dict[str, Any]) -> Iterator[str]:
                 f"{title} {scores[key][metric]:>{form}}" for metric, title, form in METRICS if metric in scores[key]
             )
             yield f"    {name:<18} {'  '.join(shown)}"
+        if interval := scores.get("interval"):
+            title, form = next(own[1:] for own in METRICS if own[0] == interval["metric"])
+            low, high = (format(interval[end], form).strip() for end in ("low", "high"))
+            independent = f", from {interval['groups']:,} independent documents" * (
+                interval["groups"] < scores["documents"]
+            )
+            yield f"    The 95% interval of TF-IDF's {title} is {low} to {high}{independent}."
     yield from (f"  {note}" for note in baseline["notes"])
 
 

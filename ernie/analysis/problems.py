@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-MOST_PLACES = 10
+MAX_PLACES = 10
 
 KINDS = {  # what it is, and what to do
     "bad_row": ("Rows that cannot be used", "Correct them, or train with --skip_bad_rows true."),
@@ -35,7 +35,7 @@ class Problems:
         """`place` names what has no line, such as a file in a folder."""
         entry = self._found.setdefault(kind, {"count": 0, "first": []})
         entry["count"] += 1
-        if len(entry["first"]) < MOST_PLACES:
+        if len(entry["first"]) < MAX_PLACES:
             entry["first"].append({"line": line, "detail": detail} | ({"place": place} if place else {}))
 
     def by_kind(self) -> dict[str, dict[str, Any]]:

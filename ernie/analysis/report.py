@@ -1,13 +1,17 @@
 """From files to the report, as plain JSON values."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
+from ernie.analysis.columns import split_suggestions, unused_columns
 from ernie.analysis.lengths import chosen_tokenizer
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.survey import Survey
 from ernie.tasks.whole_text import WholeTextTask
 from tokenization.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
@@ -19,8 +23,13 @@ def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
         surveys.append(Survey(path, options, tokenizer, tuple(surveys)))
     files = [survey.summary() for survey in surveys]
     report = {"task": surveys[0].task.name, "tokens_estimated": tokenizer is None, "files": files}
+    suggestions = {
+        "suggestions": list(split_suggestions(unused_columns(paths[0], options), options)) if paths[0] != "-" else []
+    }
     if not options.baseline_tokens or not issubclass(surveys[0].task, WholeTextTask):
-        return report | {"baseline": None}
+        if options.group_column or options.time_column:
+            log.warning("Without a baseline, --group_column and --time_column have no effect.")
+        return report | {"baseline": None} | suggestions
     from ernie.analysis.baseline import score_baseline  # SciPy's solvers are slow to import
 
-    return report | {"baseline": score_baseline(surveys, options.baseline_tokens)}
+    return report | {"baseline": score_baseline(surveys, options.baseline_tokens, options)} | suggestions

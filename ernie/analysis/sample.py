@@ -5,8 +5,8 @@ import random
 
 from ernie.tasks import Example
 
-MOST_CHARACTERS = 200_000  # of one text
-LEAST_COST = 40  # in tokens: holding and vectorizing a short document is not free
+MAX_CHARACTERS = 200_000  # of one text
+MIN_COST = 40  # in tokens: holding and vectorizing a short document is not free
 
 
 class Sample:
@@ -21,14 +21,14 @@ class Sample:
     def offer(self, example: Example, tokens: int) -> None:
         draw = self._generator.random()
         characters = max(len(example.text), len(example.text_b or ""))
-        if characters > MOST_CHARACTERS:
+        if characters > MAX_CHARACTERS:
             self.shortened += 1
-            tokens = tokens * MOST_CHARACTERS // characters
-            text, text_b = example.text[:MOST_CHARACTERS], example.text_b and example.text_b[:MOST_CHARACTERS]
+            tokens = tokens * MAX_CHARACTERS // characters
+            text, text_b = example.text[:MAX_CHARACTERS], example.text_b and example.text_b[:MAX_CHARACTERS]
             example = example._replace(text=text, text_b=text_b)
         if draw <= self._highest_dropped:  # or short documents would fill the gaps, and bias the sample
             return
-        cost = max(tokens, LEAST_COST)
+        cost = max(tokens, MIN_COST)
         heapq.heappush(self._kept, (draw, cost, example))
         self._room -= cost
         while self._room < 0:

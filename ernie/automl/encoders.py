@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ernie.automl.budget import Budget
-from ernie.automl.data import Data, rough_words
+from ernie.automl.budget import Budget, Speed
+from ernie.automl.problem import Problem
 from ernie.linear.folds import Fit
 from ernie.models.loading import Weights, load_weights, locate_model
-from ernie.options import TrainOptions
-from ernie.report.split import MISTAKES
 from ernie.tasks import Example
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of
 from ernie.training.preparation import with_dropout
@@ -39,8 +37,7 @@ ENCODERS = {
     ("Chinese", "gpu"): ("ernie-3.0-base-zh", MULTILINGUAL),
 }
 PREFIXES = {E5_SMALL: "query: ", E5_BASE: "query: "}
-BYTES_PER_SECOND = 150e6
-MOST_RESERVE = 0.25  # of the limit, for scoring the user's dev and test sets
+BYTES_PER_SECOND = 150e6  # of writing or loading a model
 ENGLISH_WORDS = {"the", "of", "and", "to", "is", "that", "for", "with", "it", "this", "you", "my", "from", "what"}
 ENGLISH_SHARE = 0.05  # of all words are those: a fifth in prose, and less in headlines
 
@@ -69,21 +66,35 @@ def fetch_encoder(examples: Sequence[Example], device: str, budget: Budget) -> s
     raise InputError(f"{failure} Or name another encoder with --model.")
 
 
+def describe_limit(max_segments: int | None) -> str:
+    """A sentence to add to a learner's note, if its member does not read whole documents."""
+    reads = f"{max_segments} segment(s) spread over a longer document"
+    return f" As it was scored, it reads {reads}; the word models read all." if max_segments else ""
+
+
 @dataclass(frozen=True)
-class Encoder:
+class SearchEncoder:
+    """A pretrained encoder, and the problem's texts as it reads them."""
+
     name: str
     weights: Weights
     spec: ModelSpec[Any]  # of the search's task
-    data: Data
+    problem: Problem
 
     @classmethod
-    def load(cls, name: str, data: Data, options: TrainOptions) -> "Encoder":
+    def of(cls, problem: Problem, name: str) -> "SearchEncoder":
+        """Loaded once for all learners."""
+        return problem.texts.feature(("encoder", name), lambda: cls._load(problem, name))
+
+    @classmethod
+    def _load(cls, problem: Problem, name: str) -> "SearchEncoder":
         """Without memory, so that a segment's vector does not depend on which others there was time for."""
+        options = problem.options
         weights = load_weights(name, overrides_in(options))
         weights.tensors = {key: tensor for key, tensor in weights.tensors.items() if key.startswith("encoder.")}
         options = replace(options, text_prefix=options.text_prefix or PREFIXES.get(name), repeat_input=False)
-        spec = with_dropout(resolve(weights, tokenizer_of(weights, name), data.task, options), weights, options)
-        return cls(name, weights, replace(spec, config=replace(spec.config, memory_len=0)), data)
+        spec = with_dropout(resolve(weights, tokenizer_of(weights, name), problem.task, options), weights, options)
+        return cls(name, weights, replace(spec, config=replace(spec.config, memory_len=0)), problem)
 
     @property
     def title(self) -> str:
@@ -91,7 +102,7 @@ class Encoder:
 
     @cached_property
     def corpus(self) -> Corpus:
-        return Corpus.tokenize(self.data.examples, self.spec.tokenizer)
+        return Corpus.tokenize(self.problem.examples, self.spec.tokenizer)
 
     @cached_property
     def windows(self) -> list[list[Window]]:
@@ -99,28 +110,21 @@ class Encoder:
         segmenter = self.spec.segmenter
         return [segmenter.windows(*lengths) for lengths in np.diff(self.corpus.bounds).reshape(-1, 2).tolist()]
 
-    def tokens_in(self, examples: Sequence[Example]) -> float:
-        """An estimate, for documents that are not tokenized."""
-        return (
-            sum(map(rough_words, examples))
-            * len(self.corpus.tokens)
-            / max(1, sum(map(rough_words, self.data.examples)))
-        )
-
     @cached_property
-    def closing_tokens(self) -> float:
-        """What the end of a run reads: the user's dev and test sets, and the report's mistakes."""
-        given = self.data.given
-        return MISTAKES * max(1, len(given)) * self.corpus.lengths.mean() + sum(map(self.tokens_in, given.values()))
+    def segment_counts(self) -> np.ndarray:
+        """[documents]"""
+        return np.array(list(map(len, self.windows)))
 
     @property
     def disk_seconds(self) -> float:
         """To write or to load it."""
         return sum(tensor.nbytes for tensor in self.weights.tensors.values()) / BYTES_PER_SECOND
 
-    def closing_seconds(self, speed: float, budget: Budget) -> float:
-        """What each member with this encoder adds to the end of a run."""
-        return min(self.closing_tokens / speed, MOST_RESERVE * budget.limit) + self.disk_seconds
+    def speed(self, tokens_per_second: float, max_segments: int | None) -> Speed:
+        """Of a member with this encoder that reads so many segments of a document."""
+        words_per_token = max(self.problem.words, 1) / max(len(self.corpus.tokens), 1)
+        max_words = max_segments and max_segments * self.spec.segmenter.room() * words_per_token
+        return Speed(tokens_per_second * words_per_token, max_words, self.disk_seconds)
 
     def excerpt(self, document: int, windows: Sequence[Window]) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of both texts within those windows."""
@@ -137,11 +141,3 @@ class Encoder:
         names = ("head.classifier.weight", "head.classifier.bias")
         tensors = {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in zip(names, head, strict=True)}
         return replace(self.spec, task=task), self.weights.tensors | tensors
-
-
-def reading_order(count: int) -> np.ndarray:
-    """A document's segments, such that any first few are spread over it: the first, the last, the middle, ..."""
-    inner = np.arange(1, count - 1)
-    return np.concatenate([[0, count - 1][:count], inner[np.argsort(-(inner & -inner) - (inner * 0.618) % 1)]]).astype(
-        int
-    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from ernie.options import FileOptions, LoadOptions, Options, TaskOptions, TrainOptions, flag
+from ernie.options import FileOptions, LoadOptions, Options, SplitOptions, TaskOptions, TrainOptions, flag
 from ernie.options.training import DataOptions
 
 
@@ -13,11 +13,11 @@ class SearchSettings(Options):
     time_limit: float = flag(600.0, "Seconds for everything but start-up and downloads.", above=0)
     checkpoints: str = flag("checkpoints", "The folder for everything that the run writes.")
     overwrite: bool = flag(False, "Start afresh where that folder holds a run.")
-    random_seed: int = flag(0, "Decides which documents are held back, and fine-tuning's draws.", least=0)
+    random_seed: int = flag(0, "Decides which documents are held out, and fine-tuning's draws.", least=0)
 
 
 @dataclass(frozen=True)
-class AutoOptions(FileOptions, LoadOptions, TaskOptions, DataOptions, SearchSettings):
+class AutoOptions(SplitOptions, FileOptions, LoadOptions, TaskOptions, DataOptions, SearchSettings):
     @property
     def for_training(self) -> TrainOptions:
         return TrainOptions(**{one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"})

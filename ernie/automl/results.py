@@ -1,132 +1,157 @@
-"""The end of a search: scores from documents that chose nothing, the table of candidates, and the report."""
+"""The end of a search: the stored model answers documents that chose nothing, as far as the time limit allows."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ernie.automl.budget import Budget
-from ernie.automl.candidates import BASELINE
-from ernie.automl.data import rough_words
+from ernie.automl import format_2
+from ernie.automl.budget import rough_words
+from ernie.automl.data import Data
 from ernie.automl.search import Search
+from ernie.automl.stages import BASELINE
 from ernie.inference.blend import Blend
 from ernie.inference.blend_folder import open_blend
+from ernie.inference.members import Batch
+from ernie.inference.members.words import WordMember
 from ernie.inference.writers import write_answers
 from ernie.linear.baseline import Baseline
-from ernie.linear.comparison import announce, compare
-from ernie.linear.word_model import WordModel
-from ernie.options import LoadOptions
-from ernie.report import Report, Split, read_history, write_report
+from ernie.report import Report, Split, read_history
+from ernie.report.conclusion import conclude
 from ernie.runtime.logs import progress_bar
+from ernie.splits.rows import duplicates_among
 from ernie.tasks import Example, Prediction
-from ernie.tasks.labelling import LabellingTask
-from ernie.training.progress import in_words
+from reader.corpus import text_hash
 
 log = logging.getLogger(__name__)
 
-LEAST_SCORED, LEAST_SCORED_WORDS = 100, 30_000  # whichever comes first, however late it is
-OVERTIME = 0.04  # of the limit, before scoring stops
+MIN_SAMPLE = 30  # documents; a smaller part of a file is given no score
+OVERTIME, MIN_OVERTIME = 0.04, 2.0  # a share of the limit, and seconds: scoring may run so far past it
+CHUNK_SECONDS = 2.0
+CLOSING_SECONDS = 1e-5  # for each word that is scored: the baseline's answers, the groups and the report
 
 
-def conclude(search: Search) -> dict[str, Any]:
+def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[str, Any]:
     """Writes predictions and the report, and returns what metrics.json holds."""
-    data, choice, folder, options = search.data, search.choice, search.folder, search.options
-    devices = {name: getattr(options, name) for name in ("device", "use_cuda", "max_batch_tokens")}
-    blend, task = open_blend(folder.best, LoadOptions(**devices)), choice.task
-    scored: dict[str, tuple[list[Example], list[Prediction]]] = {}
-    if back := data.examples[data.known :]:
-        scored["dev"] = (
-            back,
-            [{"id": one.id, **task.prediction(row)} for one, row in zip(back, choice.unseen, strict=True)],
-        )
-    for done, (stage, examples) in enumerate(data.given.items()):
-        scored[stage] = _answer_in_time(blend, examples, search.budget, 1 / (len(data.given) - done))
-        if (count := len(scored[stage][0])) < len(examples):
-            search.notes.append(
-                f"There was time for a random {count:,} of the {len(examples):,} {stage} documents; `ernie eval` and "
-                "`ernie predict` take all."
+    problem, folder, notes = search.problem, search.folder, [*data.notes, *search.notes]
+    blend, rival = open_blend(folder.best, search.load_options), problem.candidates[BASELINE]
+    assert isinstance(rival.member, WordMember)
+    baseline = Baseline(problem.task, rival.member.model, rival.out_of_fold, problem.targets)
+    scorer, splits = _Scorer(search, blend), []
+    for done, (stage, examples) in enumerate((sets := ({"dev": data.holdout} if data.holdout else {}) | given).items()):
+        is_holdout = examples is data.holdout
+        stored = format_2.stored_holdout_scores(folder.stages) if is_holdout else {}
+        answers = scorer.from_stored(examples, stored) if stored else scorer.in_time(examples, 1 / (len(sets) - done))
+        rows = sorted(answers)
+        if len(rows) < len(examples):
+            notes.append(
+                f"There was time for a random {len(rows):,} of the {len(examples):,} {stage} documents"
+                f"{', too few for a score' * (len(rows) < MIN_SAMPLE)}; `ernie eval` and `ernie predict` take all."
             )
-    if not scored:
-        search.notes.append("No documents were held back, so only the scores that chose the model are known.")
-
-    rival = search.candidates[BASELINE]
-    assert isinstance(rival.member, WordModel)
-    baseline = Baseline(data.task, rival.member, rival.held_out, data.targets[data.rows])
-    splits = [_split(stage, blend, examples, answers, baseline) for stage, (examples, answers) in scored.items()]
-    for split, (_, answers) in zip(splits, scored.values(), strict=True):
-        write_answers(answers, str(folder.path / f"{split.name}_predictions.jsonl"))
-        search.event_log.note("result", 0, split=split.name, **split.metrics)
-    search.event_log.note("end", 0, best_step=0)
+        own, found = [examples[row] for row in rows], [answers[row] for row in rows]
+        write_answers(found, str(folder.path / f"{stage}_predictions.jsonl"))
+        if len(rows) < min(len(examples), MIN_SAMPLE):
+            own = [example._replace(label=None) for example in own]
+        if is_holdout:
+            groups = None if data.holdout_groups is None else data.holdout_groups[rows]
+        else:
+            groups = duplicates_among(type(blend.task), own) if own and own[0].label is not None else None
+        lengths, explain = (
+            np.array(list(map(rough_words, own))),
+            partial(scorer.explained, dict(zip(map(id, own), found, strict=True))),
+        )
+        splits.append(
+            Split.of(
+                stage, blend.task, own, found, lengths, explain, groups, baseline, data.unscored_share * is_holdout
+            )
+        )
+        problem.event_log.note("result", 0, split=stage, **splits[-1].metrics)
+    problem.event_log.note("end", 0, best_step=0)
+    if not splits and problem.can_be_scored:
+        notes.append("No documents were held out, so there are only the out-of-fold scores, which chose the model.")
 
     table = search.table()
-    settings = {"Search": {"time limit": search.budget.limit, "documents": len(data.examples)}, "Task": task.settings()}
-    report = Report("ernie auto", task.main_metric, read_history(folder.events), splits, settings)
-    write_report(replace(report, candidates=table, notes=search.notes), folder.path / "report.html")
-    _tell(search, table, splits)
-    comparisons = {split.name: split.comparison for split in splits if split.comparison}
-    metrics: dict[str, Any] = {split.name: split.metrics for split in splits}
-    return metrics | ({"baselines": comparisons} if comparisons else {}) | {"candidates": table}
-
-
-def _answer_in_time(
-    blend: Blend, examples: list[Example], budget: Budget, share: float
-) -> tuple[list[Example], list[Prediction]]:
-    """All of them, or as large a random sample as that share of the time left allows; in their order."""
-    order, found = np.random.default_rng(0).permutation(len(examples)), {}
-    words, deadline = 0, budget.spent + share * ((1 + OVERTIME) * budget.limit - budget.spent)
-    with progress_bar("Scoring", len(examples), "documents") as advance:
-        for index, answer in zip(order, blend.stream(examples[index] for index in order), strict=True):
-            found[index] = answer
-            advance(1)
-            words += rough_words(examples[index])
-            if (len(found) >= LEAST_SCORED or words >= LEAST_SCORED_WORDS) and budget.spent > deadline:
-                break
-    return [examples[index] for index in sorted(found)], [found[index] for index in sorted(found)]
-
-
-def _split(stage: str, blend: Blend, examples: list[Example], answers: list[Prediction], baseline: Baseline) -> Split:
-    task, labelled = blend.task, examples[0].label is not None
-    metrics = {"documents": len(examples), **(task.metrics(examples, answers) if labelled else {})}
-    results = list(map(task.judge, examples, answers)) if labelled else []
-    comparison = compare((task, answers), examples, baseline) if labelled else None
-    explain: Callable[..., Any] = partial(_explain, blend, dict(zip(map(id, examples), answers, strict=True)))
-    return Split(
-        stage,
-        task,
-        metrics,
-        examples,
-        np.array(list(map(rough_words, examples))),
-        results,
-        explain,
-        comparison,
-        answers,
+    _show(search, table, notes)
+    documents = len(problem.rows) + len(data.holdout)
+    settings = {"Search": {"time limit": search.budget.limit, "documents": documents}, "Task": blend.task.settings()}
+    report = Report(
+        "ernie auto", blend.task.main_metric, read_history(folder.events), splits, settings, False, table, notes
     )
+    return conclude(report, blend.task, folder.path) | {"candidates": table}
 
 
-def _explain(blend: Blend, answers: dict[int, Prediction], examples: list[Example]) -> list[Prediction]:
-    """The answers that were scored: the blend has since learnt from the documents that were held back."""
-    return blend.explain(examples, [answers[id(example)] for example in examples])
+class _Scorer:
+    """It knows beforehand what a document will cost, so that no long one carries the run past its limit."""
+
+    def __init__(self, search: Search, blend: Blend) -> None:
+        self._blend, self._budget = blend, search.budget
+        self._speeds = [search.problem.candidates[name].speed for name in blend.members]
+        limit = search.budget.limit
+        self._end = max(limit, search.budget.spent) + max(OVERTIME * limit, MIN_OVERTIME)
+        self._owed = 0.0  # seconds of work that the documents answered so far will cause afterwards
+
+    def in_time(self, examples: Sequence[Example], share: float) -> dict[int, Prediction]:
+        """By row: all the answers, or as large a random sample as that share of the time left allows."""
+        order, budget = np.random.default_rng(0).permutation(len(examples)), self._budget
+        deadline, began = budget.spent + share * (self._end - budget.spent), budget.spent
+        lengths = np.array([rough_words(examples[row]) for row in order])
+        ends, closing = np.cumsum(self._seconds(lengths)), np.cumsum(CLOSING_SECONDS * lengths)
+        by_text: dict[bytes, Prediction] = {}
+        answers: dict[int, Prediction] = {}
+        with progress_bar("Scoring", len(examples), "documents") as advance:
+            while (done := len(answers)) < len(examples):
+                expected = ends[done - 1] if done else 0.0
+                pace = (budget.spent - began + 1) / (expected + 1)  # how much longer it takes than expected
+                in_time = np.searchsorted(pace * (ends - expected) + closing, deadline - budget.spent - self._owed)
+                stop = min(in_time, max(done + 1, np.searchsorted(ends, expected + CHUNK_SECONDS)))
+                if stop <= done:
+                    break
+                keys = {row: text_hash(examples[row]) for row in order[done:stop].tolist()}
+                new = {key: examples[row] for row, key in keys.items() if key not in by_text}
+                by_text.update(zip(new, self._blend.stream(new.values()), strict=True))
+                answers |= {row: by_text[key] | {"id": examples[row].id} for row, key in keys.items()}
+                advance(len(keys))
+        self._owed += closing[len(answers) - 1] if answers else 0.0
+        return answers
+
+    def from_stored(self, examples: Sequence[Example], stored: dict[str, np.ndarray]) -> dict[int, Prediction]:
+        blend, batch = self._blend, Batch(examples)
+        scores = stored | {
+            name: one.decision_function(batch) for name, one in blend.members.items() if name not in stored
+        }
+        return {
+            row: {"id": examples[row].id, **blend.task.prediction(own)}
+            for row, own in enumerate(blend.stack.scores(scores))
+        }
+
+    def explained(self, answers: dict[int, Prediction], examples: list[Example]) -> list[Prediction]:
+        """For the report's mistakes. One that there is no time to read again is shown without its evidence."""
+        found = []
+        for example in examples:
+            answer, words = answers[id(example)], np.array([rough_words(example)])
+            fits = self._seconds(words)[0] + CLOSING_SECONDS * words[0] < max(self._end - self._budget.spent, 0.2)
+            found += self._blend.explain([example], [answer]) if fits else [answer | {"segments": []}]
+        return found
+
+    def _seconds(self, lengths: np.ndarray) -> np.ndarray:
+        return np.sum([speed.seconds(lengths) for speed in self._speeds], 0)
 
 
-def _tell(search: Search, table: list[dict[str, Any]], splits: list[Split]) -> None:
-    width, metric = max(len(row["title"]) for row in table), search.data.task.main_metric
-    lines = [f"{'Candidate':<{width}}  {metric:>9}  documents  seconds  share"]
+def _show(search: Search, table: list[dict[str, Any]], notes: list[str]) -> None:
+    width, metric = max(len(row["title"]) for row in table), search.problem.task.main_metric
+    lines = [f"{'Candidate':<{width}}  {metric:>8}    95% interval  documents  seconds  share"]
     for row in table:
         share = f"{row['share']:.0%}" if row["share"] else "" if row["name"] in (BASELINE, "blend") else "dropped"
-        figures = f"{row['score']:>9.4f}  {row['documents']:>9,}  {row['seconds']:>7.0f}"
-        lines.append(f"{row['title']:<{width}}  {figures}  {share}".rstrip())
-    log.info("\n%s\nThese scores are cross-validated, and chose the shares.\n", "\n".join(lines))
-    for note in search.notes:
+        score = "no score" if row["score"] is None else f"{row['score']:>8.3f}  {row['low']:.3f} to {row['high']:.3f}"
+        lines.append(
+            f"{row['title']:<{width}}  {score:<24}  {row['documents']:>9,}  {row['seconds']:>7.0f}  {share}".rstrip()
+        )
+    caution = "These out-of-fold scores chose the blend, so they are a little high.\n" * search.problem.can_be_scored
+    log.info("\n%s\n%s", "\n".join(lines), caution)
+    for note in notes:
         log.warning("%s", note)
     if search.notes:
         log.info("To search again with another --time_limit, give --overwrite true or another --checkpoints.")
-    log.info("The model is in %s, and the report in %s.", search.folder.best, search.folder.path / "report.html")
-    if isinstance(search.choice.task, LabellingTask):
-        search.choice.task.announce_acceptance()
-    for split in splits:
-        log.info("%s: %s", split.name, in_words(split.metrics))
-        if split.comparison:
-            announce(split.name, split.comparison, searched=True)
+    log.info("The model is in %s.", search.folder.best)

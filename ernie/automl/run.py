@@ -1,24 +1,36 @@
 """One `ernie auto` command from end to end: read, search, score, report."""
 
+import hashlib
 import json
 import logging
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from ernie.automl.budget import Budget
-from ernie.automl.data import Data, fingerprint, read_data
+import numpy as np
+
+from ernie.automl import format_2
+from ernie.automl.budget import Budget, rough_words
+from ernie.automl.data import Data, arrange
 from ernie.automl.options import AutoOptions
-from ernie.automl.results import conclude
+from ernie.automl.results import finish
 from ernie.automl.search import Search
+from ernie.automl.training_file import read_training_file
 from ernie.inference.blend_folder import find_blend
 from ernie.models.loading import locate_model, read_description
-from ernie.options import ModelOptions, TaskOptions, TrainOptions
+from ernie.options import ModelOptions, SplitOptions, TaskOptions, TrainOptions
 from ernie.runtime.device import launched_ranks
+from ernie.splits.rows import with_split_columns
+from ernie.tasks import Example
+from ernie.training.datasets import warn_of_one_class
 from ernie.training.preparation import name_idle_flags, settle
 from ernie.training.progress import EventLog
+from ernie.training.resume import RULE_OF_SPLIT
 from ernie.training.run_folder import RunFolder
 from ernie.training.signals import Interrupted
+from ernie.training.splitting import SPLIT_RULE, example_sources
+from reader.corpus import text_hash
 from reader.storage import remove_folder
 from tokenization.errors import InputError
 
@@ -35,55 +47,92 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
         source = locate_model(options.model) if options.model else None
     if source and find_blend(str(source)):
         read_description(source)  # it names the blend's encoders
-    data, folder = read_data(options, budget.limit), RunFolder(options.checkpoints)
-    name_idle_flags(options, type(data.task))
+    folder = RunFolder(options.checkpoints)
+    earlier = {} if options.overwrite else folder.identity()
+    rule = earlier.get(RULE_OF_SPLIT, 2) if earlier.get("the command") == "ernie auto" else SPLIT_RULE
+    data, given = _read(options, budget.limit, rule)
+    name_idle_flags(options, type(data.problem.task))
     if idle := [f"--{name}" for name in ("memory_len", "repeat_input", "eval_all") if getattr(options, name)]:
         log.warning("The encoder reads without memory here, so these flags have no effect: %s.", ", ".join(idle))
     if options.overwrite and source and folder.owns(Path(source)):
         raise InputError(
             f"--overwrite true would delete {source}, where this run starts. Choose another --checkpoints."
         )
-    identity = _identity(data, options, budget)
+    identity = _identity(data, given, budget, rule)
     folder.claim()
     try:
         with folder.writing(folder.path):
             if (metrics := folder.begin(identity, options.overwrite)) is not None:
                 log.info("The run in %s has finished already. To search again, give --overwrite true.", folder.path)
                 return metrics
-            search = Search(data, options, budget, folder, EventLog(folder.events))
-            search.event_log.note("start", 0)
+            search = Search(replace(data.problem, event_log=EventLog(folder.events)), budget, folder)
+            search.problem.event_log.note("start", 0)
             _describe(data, budget)
+            budget.holdout_lengths = np.array(list({text_hash(one): rough_words(one) for one in data.holdout}.values()))
+            budget.given_lengths = np.array([rough_words(one) for examples in given.values() for one in examples])
             search.run()
-            metrics = conclude(search)
+            metrics = finish(search, data, given)
             folder.finish(identity, metrics)
             remove_folder(folder.stages)
             return metrics
     except KeyboardInterrupt:
-        usable = f" The best model so far is in {folder.best}." if folder.best.exists() else ""
+        usable = f" The best model so far is in {folder.best}." if folder.has_own_best else ""
         without = ", but without --overwrite" * options.overwrite
         raise Interrupted(f"Stopped.{usable} Run the same command again to continue{without}.", 130) from None
     finally:
         folder.release()
 
 
-def _identity(data: Data, options: TrainOptions, budget: Budget) -> dict[str, Any]:
-    names = [one.name for one in (*fields(ModelOptions), *fields(TaskOptions))]
+def _read(options: TrainOptions, time_limit: float, rule: int) -> tuple[Data, dict[str, list[Example]]]:
+    """The training file, split; and the user's "dev" and "test" sets."""
+    task_class, examples = read_training_file(options)
+    examples = with_split_columns(examples, str(options.train_set), options, options.read_options)
+    files = replace(options, train_set=None, dev_fraction=None)
+    given = {stage: list(read()) for stage, read in example_sources(task_class, files, options.read_options).items()}
+    has_scores = any(own[0].label is not None for own in given.values())
+    share = options.dev_fraction or (0 if has_scores or options.do_val is False else None)
+    data = (arrange if rule > 2 else format_2.arrange)(task_class, examples, options, time_limit, share)
+    trained_on = set(map(text_hash, examples))
+    for stage, own in given.items():
+        data.problem.task.check_scored(f"{stage} set", own)
+        warn_of_one_class(f"{stage} set", own)
+        if shared := sum(text_hash(example) in trained_on for example in own):
+            log.warning(
+                "%d of the %d %s documents are in the training set too, which flatters their score.",
+                shared,
+                len(own),
+                stage,
+            )
+    return data, given
+
+
+def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule: int) -> dict[str, Any]:
+    """What a repeated command must match to continue this run."""
+    options, task = data.problem.options, data.problem.task
+    names = [one.name for one in (*fields(ModelOptions), *fields(TaskOptions), *fields(SplitOptions))]
     flags = {name: getattr(options, name) for name in names if name != "label_map_config"}
     for name in ("model", "ernie_config_path", "vocab_path"):  # the folder holds no path
         flags[name] = flags[name] and Path(flags[name]).name
     identity = {"the command": "ernie auto", "--time_limit": budget.limit, "--random_seed": options.random_seed}
     identity |= {f"--{name}": value for name, value in flags.items()}
-    identity |= {"the task": data.task.name, "the labels": data.task.label_names}
-    identity |= {"the train set": fingerprint(data.examples), "the documents held back": len(data.held_back)}
-    identity |= {f"the {stage} set": fingerprint(data.given.get(stage, [])) for stage in ("dev", "test")}
+    identity |= {"the task": task.name, "the labels": task.label_names, RULE_OF_SPLIT: rule}
+    identity["the train set"] = fingerprint([*data.problem.rows, *data.holdout])
+    identity["the documents held back"] = len(data.holdout)
+    identity |= {f"the {stage} set": fingerprint(given.get(stage, [])) for stage in ("dev", "test")}
     return json.loads(json.dumps(identity))
 
 
+def fingerprint(examples: Sequence[Example]) -> str:
+    digest = hashlib.sha256()
+    for example in examples:
+        digest.update(text_hash(example) + json.dumps(example.label).encode())
+    return f"{len(examples)} documents ({digest.hexdigest()[:16]})"
+
+
 def _describe(data: Data, budget: Budget) -> None:
-    labels = f", {len(data.task.label_names):,} labels" if data.task.label_names else ""
-    back = f"; {len(data.held_back):,} are held back to score the result" if len(data.held_back) else ""
-    log.info(
-        "%s%s, %s documents%s. Time limit: %g s.", data.task.name, labels, f"{len(data.examples):,}", back, budget.limit
-    )
+    task, documents = data.problem.task, len(data.problem.rows) + len(data.holdout)
+    labels = f", {len(task.label_names):,} labels" if task.label_names else ""
+    held_out = f"; {len(data.holdout):,} are held out to score the result" if data.holdout else ""
+    log.info("%s%s, %s documents%s. Time limit: %g s.", task.name, labels, f"{documents:,}", held_out, budget.limit)
     for note in data.notes:
         log.warning("%s", note)

@@ -1,152 +1,120 @@
-"""Runs the stages, cheapest first. After each, its findings and the best blend so far are on disk."""
+"""Gives each learner its turn. After each, its result and the best blend so far are on disk."""
 
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ernie.automl.blending import Choice, choose, score_alone
 from ernie.automl.budget import Budget
-from ernie.automl.candidates import RECORD, Candidate, Choice, Findings, choose
-from ernie.automl.data import Data, rough_words
-from ernie.automl.encoders import Encoder, fetch_encoder
-from ernie.automl.frozen import learn_frozen
-from ernie.automl.words import learn_passages, learn_words
-from ernie.inference.blend_folder import link_or_copy, write_blend
-from ernie.inference.loop import NotFinite
+from ernie.automl.learners import LEARNERS, Learner
+from ernie.automl.problem import Problem
+from ernie.automl.stages import RECORD, StageResult
+from ernie.inference.blend_folder import save_blend
 from ernie.linear.folds import covered
-from ernie.linear.word_model import WordModel
-from ernie.options import TrainOptions
-from ernie.runtime import choose_device
-from ernie.runtime.half import half_type
-from ernie.runtime.logs import silenced
-from ernie.training.progress import EventLog
+from ernie.options import LoadOptions
+from ernie.tasks.intervals import Score
 from ernie.training.run_folder import RunFolder
-from reader.storage import atomic_folder, recover
-from tokenization.errors import InputError
+from reader.storage import atomic_folder, link_or_copy, recover
 
 log = logging.getLogger(__name__)
 
-LEAST_ENCODER_SECONDS = 8  # to start Paddle and load one
-USUAL_SPEED = 3000  # words a second, of a small encoder on two cores
-
 
 @contextmanager
-def scratch_search(data: Data, options: TrainOptions, budget: Budget) -> Iterator["Search"]:
-    """One that leaves no folder behind."""
+def scratch_search(problem: Problem, budget: Budget) -> Iterator["Search"]:
+    """A search that leaves no folder behind."""
     with tempfile.TemporaryDirectory(prefix="ernie-") as folder:
-        yield Search(data, options, budget, RunFolder(folder), EventLog(None))
+        yield Search(problem, budget, RunFolder(folder))
 
 
 class Search:
-    def __init__(
-        self, data: Data, options: TrainOptions, budget: Budget, folder: RunFolder, event_log: EventLog
-    ) -> None:
-        self.data, self.options, self.budget, self.folder, self.event_log = data, options, budget, folder, event_log
-        self.candidates: dict[str, Candidate] = {}
-        self.notes = list(data.notes)
+    def __init__(self, problem: Problem, budget: Budget, folder: RunFolder) -> None:
+        self.problem, self.budget, self.folder = problem, budget, folder
         self.choice: Choice
-        self._encoder: Encoder | None = None
+        self._scores: dict[str, Score | None] = {}  # of each candidate alone
 
-    def run(self, fine_tune: bool = True) -> Choice:
-        data, budget = self.data, self.budget
+    @property
+    def notes(self) -> list[str]:
+        """For the user, on what the learners left undone."""
+        return [note for result in self.problem.results.values() for note in result.notes]
+
+    @property
+    def load_options(self) -> LoadOptions:
+        """For opening the members as `ernie predict` does by default, on the search's device."""
+        options = self.problem.options
+        return LoadOptions(device=options.device, use_cuda=options.use_cuda, max_batch_tokens=options.max_batch_tokens)
+
+    def run(self, learners: Sequence[Learner] | None = None) -> Choice:
         self.folder.stages.mkdir(exist_ok=True)
         recover(self.folder.stages)
-        words = self._stage("words", lambda _: learn_words(data, budget)).facts["words"]
-        self._stage("passages", lambda _: learn_passages(data, budget, self.options.combine, words))
-        frozen = self._stage("frozen", self._frozen)
-        if frozen.candidates and fine_tune:
-            self._stage("tuned", lambda folder: self._tuned(frozen, folder))
-        self._encoder = None
+        for learner in LEARNERS if learners is None else learners:
+            result = self.problem.results[learner.name] = self._stage(learner)
+            if result.candidates:
+                self._scores |= {name: score_alone(self.problem, one) for name, one in result.candidates.items()}
+                self._publish(learner.name)
         return self.choice
 
-    def _stage(self, name: str, work: Callable[[Path], Findings]) -> Findings:
-        path = self.folder.stages / name
+    def _stage(self, learner: Learner) -> StageResult:
+        path, budget = self.folder.stages / learner.name, self.budget
         if resumed := (path / RECORD).is_file():
-            log.info("The stage %s was finished by an earlier command.", name)
+            log.info("The stage %s was finished by an earlier command.", learner.name)
         else:
-            began = self.budget.spent
+            began, result = budget.spent, self._turn_of(learner)
+            result.seconds = budget.spent - began
             with self.folder.writing(path), atomic_folder(path) as draft:
-                findings = work(draft)
-                findings.seconds = self.budget.spent - began
-                findings.write(draft)
-            self.event_log.note("stage", 0, name=name, seconds=round(findings.seconds, 2))
-        findings = Findings.read(path)
-        self.budget.charge(findings.seconds * resumed)
-        self.notes += findings.notes
-        if findings.candidates:
-            self.candidates |= findings.candidates
-            self.choice = choose(self.data, self.candidates, self.options.target_precision)
-            self._publish()
-            score, count = self.data.held_out_score(self.choice.held_out)
-            log.info(
-                "%.0f s: after the stage %s, the blend's %s is %.4f on %s held-out documents.",
-                self.budget.spent, name, self.data.task.main_metric, score, f"{count:,}",
-            )  # fmt: skip
-        return findings
+                result.write(draft)
+            self.problem.event_log.note("stage", 0, name=learner.name, seconds=round(result.seconds, 2))
+        result = StageResult.read(path, self.load_options)  # so a run goes on alike, whether or not it was interrupted
+        budget.charge(result.seconds * resumed)
+        return result
 
-    def _publish(self) -> None:
-        members = {name: one.member for name, one in self.candidates.items()}
-        with self.folder.writing(self.folder.best):
-            with atomic_folder(self.folder.best) as draft:
-                write_blend(draft, self.choice.task, self.options.named_columns, members, self.choice.stack)
-            with atomic_folder(self.folder.last) as draft:
-                shutil.copytree(self.folder.best, draft, copy_function=link_or_copy, dirs_exist_ok=True)
+    def _turn_of(self, learner: Learner) -> StageResult:
+        problem, budget = self.problem, self.budget
+        if not learner.applies(problem):
+            return StageResult()
+        if learner.estimate_seconds(problem) > max(learner.time_share(problem) * budget.left, 0):
+            return StageResult(notes=list(filter(None, [learner.note_if_skipped(problem, budget)])))
+        return learner.learn(problem, budget)
 
-    def _frozen(self, folder: Path) -> Findings:
-        options, budget = self.options, self.budget
-        if budget.left < LEAST_ENCODER_SECONDS:
-            seconds = budget.spent + 3 * LEAST_ENCODER_SECONDS + sum(map(rough_words, self.data.examples)) / USUAL_SPEED
-            note = f"There was no time for an encoder, which often adds some points: try --time_limit {seconds:.0f}."
-            return Findings(notes=[note])
-        try:
-            device = choose_device(options.device, options.use_cuda)
-            name = options.model or fetch_encoder(self.data.examples, device, budget)
-        except InputError as error:
-            if options.model or options.device == "gpu":
-                raise
-            return Findings(notes=[f"No encoder was used, though one often adds some points. {error}"])
-        return learn_frozen(self._load(name), budget, options, folder)
+    def _publish(self, stage: str) -> None:
+        problem, folder = self.problem, self.folder
+        self.choice = choose(problem, problem.candidates)
+        blend = self.choice.blend
+        self.budget.reserved = sum(
+            self.budget.scoring_seconds(problem.candidates[name].speed) for name in blend.members
+        )
+        with folder.writing(folder.best):
+            with atomic_folder(folder.best) as draft:
+                save_blend(draft, blend)
+            with atomic_folder(folder.last) as draft:
+                shutil.copytree(folder.best, draft, copy_function=link_or_copy, dirs_exist_ok=True)
+        score = self._scores["blend"] = problem.score(blend.task, self.choice.out_of_fold)
+        found = f"the blend's out-of-fold {blend.task.main_metric} is {score}" if score else "the blend is stored"
+        log.info("%.0f s: after the stage %s, %s.", self.budget.spent, stage, found)
 
-    def _tuned(self, frozen: Findings, folder: Path) -> Findings:
-        options = self.options
-        with silenced("ernie.runtime"):  # the frozen stage has said it
-            half = half_type(options.use_amp, options.amp_dtype, choose_device(options.device, options.use_cuda))
-        from ernie.automl.tuned import Tuner  # it imports Paddle
-
-        def earns_place(candidate: Candidate) -> bool:
-            return (
-                "tuned"
-                in choose(self.data, self.candidates | {"tuned": candidate}, options.target_precision).stack.weights
-            )
-
-        tuner = Tuner(self._load(self.options.model or frozen.facts["encoder"]), frozen, self.budget, options, half)
-        try:
-            return tuner.learn(folder, self.event_log, earns_place)
-        except NotFinite:
-            return Findings(notes=["Fine-tuning diverged, and is left out."])
-
-    def _load(self, name: str) -> Encoder:
-        if self._encoder is None:
-            self._encoder = Encoder.load(name, self.data, self.options)
-        return self._encoder
-
-    def held_out_everywhere(self) -> np.ndarray:
-        """[known, K]. Where the encoder had no time for a document, the blend of the word models alone."""
-        words = {name: one for name, one in self.candidates.items() if isinstance(one.member, WordModel)}
-        scores = self.choice.held_out
-        return np.where(covered(scores)[:, None], scores, choose(self.data, words).held_out)
+    def out_of_fold_everywhere(self) -> np.ndarray:
+        """[texts, K]. Where a member had no time for a text, the scores are those of the members that scored all."""
+        scores = self.choice.out_of_fold
+        if covered(scores).all():
+            return scores
+        complete = {name: one for name, one in self.problem.candidates.items() if covered(one.out_of_fold).all()}
+        return np.where(covered(scores)[:, None], scores, choose(self.problem, complete).out_of_fold)
 
     def table(self) -> list[dict[str, Any]]:
-        """A row for each candidate, and one for the blend."""
-        rows = {name: (one.title, one.held_out, one.seconds) for name, one in self.candidates.items()}
-        rows["blend"] = "The blend", self.choice.held_out, self.budget.spent
-        return [
-            {"name": name, "title": title, "seconds": round(seconds, 1), "share": self.choice.shares.get(name, 0.0)}
-            | dict(zip(("score", "documents"), self.data.held_out_score(scores), strict=True))
-            for name, (title, scores, seconds) in rows.items()
-        ]
+        """A row for each candidate, and one for the blend. A score is None where the folds cannot give one."""
+        rows = {name: (one.title, one.seconds) for name, one in self.problem.candidates.items()}
+        table = []
+        for name, (title, seconds) in (rows | {"blend": ("The blend", self.budget.spent)}).items():
+            value, low, high, documents, _ = self._scores[name] or (None, None, None, 0, 0)
+            row = {
+                "name": name,
+                "title": title,
+                "seconds": round(seconds, 1),
+                "share": self.choice.shares.get(name, 0.0),
+            }
+            table.append(row | {"score": value, "documents": documents, "low": low, "high": high})
+        return table

@@ -9,14 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from ernie.automl.blending import choose
 from ernie.automl.budget import Budget
-from ernie.automl.data import MOST_WORDS, arrange, read_training_file
+from ernie.automl.data import arrange
+from ernie.automl.learners import LEARNERS
+from ernie.automl.sampling import MAX_WORDS
 from ernie.automl.search import Search, scratch_search
+from ernie.automl.training_file import read_training_file
 from ernie.curation.options import AuditOptions
+from ernie.inference.members import Batch
 from ernie.inference.writers import check_output, write_answers
-from ernie.linear.near_copies import near_copies, signatures
-from ernie.linear.terms import Words
-from ernie.linear.word_model import WordModel
+from ernie.splits import near_duplicates
+from ernie.splits.rows import with_split_columns
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 from ernie.tasks.labelling import LabellingTask
@@ -29,7 +33,7 @@ log = logging.getLogger(__name__)
 
 SUSPECT_ODDS = 3.0  # of the suggestion, against the label
 SUSPECT_DEVIATIONS = 3.0  # of a number, from its prediction
-MOST_NAMED = 5  # of a row's near-copies
+MAX_NAMED = 5  # of a row's near-duplicates
 
 Row = dict[str, Any]
 
@@ -40,12 +44,22 @@ def audit_labels(flags: AuditOptions) -> Row:
     check_output(flags.output, flags.train_set)
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
     task_class, examples = read_training_file(options)
-    conflicts = _conflicts(examples)
-    data = replace(arrange(task_class, examples, options, MOST_WORDS, share=0), enough=math.inf)
-    with scratch_search(data, options, budget) as search:
-        task = search.run(fine_tune=False).task
-        scores = _scores(search, examples)
-    for note in search.notes:
+    examples = with_split_columns(examples, flags.train_set, options, options.read_options)
+    conflicts = _conflicts(examples, near_duplicates(examples))
+    data = arrange(task_class, examples, options, MAX_WORDS, share=0)
+    if not data.problem.can_be_scored:
+        raise InputError(
+            f"{flags.train_set}: no class has two independent documents, so no label can be judged by the others. "
+            "Add different documents, or check --label_column and --group_column."
+        )
+    supervision = data.problem.supervision
+    every_row = replace(
+        supervision, splitter=replace(supervision.splitter, scores_every_row=True), enough_scored=math.inf
+    )
+    with scratch_search(replace(data.problem, supervision=every_row), budget) as search:
+        task = search.run([learner for learner in LEARNERS if learner.scores_every_text]).blend.task
+        scores = _scores(search, examples, data.text_of)
+    for note in (*data.notes, *search.notes):
         log.warning("%s", note)
 
     rows = [
@@ -54,26 +68,34 @@ def audit_labels(flags: AuditOptions) -> Row:
     ]
     write_answers(sorted(rows, key=lambda row: -row["score"]), flags.output)
     suspects, conflicting = sum(row["suspect"] for row in rows), [row for row in rows if row["conflicts_with"]]
-    score, _ = data.held_out_score(search.choice.held_out)
+    score = search.problem.score(task, search.choice.out_of_fold)
+    assert score is not None
     log.info(
-        "%s of %s labels are suspect, by models whose held-out %s is %.3f. Read from the top, until few are wrong.",
+        "%s of %s labels are suspect, by models whose out-of-fold %s is %s. Read from the top, until few are wrong.",
         f"{suspects:,}", f"{len(rows):,}", task.main_metric, score,
     )  # fmt: skip
     if conflicting:
-        pairs = "; ".join(f"{row['id']!r} and {row['conflicts_with'][0]!r}" for row in conflicting[:MOST_NAMED])
-        log.warning("%d rows have a near-copy with another label (see conflicts_with): %s.", len(conflicting), pairs)
-    return {"documents": len(rows), "suspect": suspects, "conflicting": len(conflicting), task.main_metric: score}
+        pairs = "; ".join(f"{row['id']!r} and {row['conflicts_with'][0]!r}" for row in conflicting[:MAX_NAMED])
+        log.warning(
+            "%d rows have a near-duplicate with another label (see conflicts_with): %s.", len(conflicting), pairs
+        )
+    return {
+        "documents": len(rows),
+        "suspect": suspects,
+        "conflicting": len(conflicting),
+        task.main_metric: score.value,
+        "low": score.low,
+        "high": score.high,
+    }
 
 
-def _scores(search: Search, examples: Sequence[Example]) -> np.ndarray:
-    """[N, K]. A copy has its original's. Rows beyond the sample of a huge file are scored by the word model."""
-    rows = search.data.row_of
-    assert rows is not None
-    scores, words = search.held_out_everywhere()[rows], search.candidates["words"].member
-    assert isinstance(words, WordModel)
-    if len(beyond := np.flatnonzero(rows < 0)):
-        parts = chunks((examples[row] for row in beyond), CHUNK_CHARACTERS)
-        scores[beyond] = np.concatenate([words.scores(Words.of(part)) for part in parts])
+def _scores(search: Search, examples: Sequence[Example], text_of: np.ndarray) -> np.ndarray:
+    """[N, K]. Rows beyond the sample of a huge file are scored by a blend of the fast members, which never saw them."""
+    scores = search.out_of_fold_everywhere()[text_of]
+    if len(beyond := np.flatnonzero(text_of < 0)):
+        fast = {name: one for name, one in search.problem.candidates.items() if not one.expensive}
+        blend, parts = choose(search.problem, fast).blend, chunks((examples[row] for row in beyond), CHUNK_CHARACTERS)
+        scores[beyond] = np.concatenate([blend.decision_function(Batch(part)) for part in parts])
     return scores
 
 
@@ -99,14 +121,14 @@ def _doubts(task: WholeTextTask, examples: Sequence[Example], scores: np.ndarray
     return [dict(zip(("suggested", "score", "suspect"), row, strict=True)) for row in rows]
 
 
-def _conflicts(examples: Sequence[Example]) -> list[list[str | int]]:
-    """For each row, the ids of a few near-copies with other labels."""
-    groups = near_copies(signatures(examples)).tolist()
+def _conflicts(examples: Sequence[Example], duplicates: np.ndarray) -> list[list[str | int]]:
+    """For each row, the ids of a few near-duplicates with other labels."""
+    groups = duplicates.tolist()
     ids: dict[int, dict[str, list[str | int]]] = defaultdict(lambda: defaultdict(list))
     for group, example in zip(groups, examples, strict=True):
-        if len(own := ids[group][str(example.label)]) < MOST_NAMED:
+        if len(own := ids[group][str(example.label)]) < MAX_NAMED:
             own.append(example.id)
     return [
-        [other for label, own in ids[group].items() if label != str(example.label) for other in own][:MOST_NAMED]
+        [other for label, own in ids[group].items() if label != str(example.label) for other in own][:MAX_NAMED]
         for group, example in zip(groups, examples, strict=True)
     ]

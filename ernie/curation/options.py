@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from ernie.options import EvalOptions, FileOptions, LoadOptions, Options, TrainOptions, flag
+from ernie.options import EvalOptions, FileOptions, LoadOptions, Options, SplitOptions, TrainOptions, flag
 
 OUTPUT = "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output."
 
@@ -19,7 +19,7 @@ class AuditSettings(Options):
 
 
 @dataclass(frozen=True)
-class AuditOptions(FileOptions, LoadOptions, AuditSettings):
+class AuditOptions(SplitOptions, FileOptions, LoadOptions, AuditSettings):
     @property
     def for_training(self) -> TrainOptions:
         names = {one.name for one in fields(self)} - {"output", "time_limit"}
@@ -32,7 +32,7 @@ class SuggestSettings(Options):
 
     count: int = flag(100, "How many rows to choose.", least=1)
     output: str = flag("-", OUTPUT)
-    train_set: str | None = flag(None, "Rows that have labels already. Their near-copies are passed over.")
+    train_set: str | None = flag(None, "Rows that have labels already. Their near-duplicates are passed over.")
 
 
 @dataclass(frozen=True)

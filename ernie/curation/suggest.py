@@ -17,14 +17,14 @@ from ernie.curation.options import SuggestOptions
 from ernie.inference.blend_folder import load_model
 from ernie.inference.predictor import BasePredictor
 from ernie.inference.writers import check_output, write_answers
-from ernie.linear.near_copies import near_copies, signatures
-from ernie.linear.terms import Words
 from ernie.linear.tfidf import Vocabulary
 from ernie.runtime.logs import counted
+from ernie.splits import near_duplicates
 from ernie.tasks import Example, Prediction
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
 from reader.records import place, read_records
+from reader.terms import Words
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
         examples[index] for index in choose_rows(examples, np.array([one for one, _ in held]), options.count, labelled)
     ]
     if len(chosen) < options.count:
-        log.warning("Only %d rows are unlabelled and no near-copy of another, so there are no more.", len(chosen))
+        log.warning("Only %d rows are unlabelled and no near-duplicate of another, so there are no more.", len(chosen))
     if options.output.lower().endswith("sv") and any(len(one.text) > EXCEL_CELL for one in chosen):
         log.warning(
             "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
@@ -58,19 +58,19 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
 
 
 def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[tuple[float, Example]]:
-    """Without near-copies, of which one template can have thousands. Memory does not grow with the file."""
+    """Without near-duplicates, of which one template can have thousands. Memory does not grow with the file."""
     held: list[tuple[float, Example]] = []
     floor = -1.0
     while more := list(islice((row for row in rows if row[0] > floor), count)):
         held = sorted(held + more, key=lambda row: -row[0])
-        firsts = np.unique(near_copies(signatures([example for _, example in held])), return_index=True)[1]
+        firsts = np.unique(near_duplicates([example for _, example in held]), return_index=True)[1]
         held = [held[index] for index in np.sort(firsts)[:count]]
         floor = held[-1][0] if len(held) == count else floor
     return held
 
 
 def uncertainty(answer: Prediction) -> float:
-    """From 0 to 1. A number comes without any, so then only being unlike the others counts."""
+    """From 0 to 1. A regression gives no probabilities, so its rows get a random one, and only variety counts."""
     if "probabilities" not in answer:
         return float(np.random.default_rng(abs(hash(answer["value"]))).random())
     chances = answer["probabilities"].values()
@@ -83,7 +83,7 @@ def uncertainty(answer: Prediction) -> float:
 def choose_rows(examples: Sequence[Example], doubts: np.ndarray, count: int, labelled: Sequence[Example]) -> list[int]:
     """The indices of at most `count` examples, the most uncertain first."""
     order = np.argsort(-doubts, kind="stable")
-    groups = near_copies(signatures([*labelled, *(examples[index] for index in order)]))
+    groups = near_duplicates([*labelled, *(examples[index] for index in order)])
     firsts = np.sort(np.unique(groups, return_index=True)[1]) - len(labelled)
     distinct = order[firsts[firsts >= 0]]
     if len(distinct) <= count:

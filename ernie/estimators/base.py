@@ -22,6 +22,24 @@ class TextEstimator(BaseEstimator):
         tags.input_tags.string = tags.input_tags.one_d_array = True
         return tags
 
+    def _note_columns(self, X: Any) -> None:
+        """As scikit-learn's own estimators do, for a DataFrame."""
+        for name in ("feature_names_in_", "n_features_in_"):
+            self.__dict__.pop(name, None)
+        if (columns := list(getattr(X, "columns", ()))) and all(isinstance(name, str) for name in columns):
+            self.feature_names_in_, self.n_features_in_ = np.array(columns, object), len(columns)
+
+    def _examples(self, X: Any) -> list[Example]:
+        """A DataFrame's columns are taken by the names that `fit` saw, so a pair cannot be swapped unnoticed."""
+        names = list(getattr(self, "feature_names_in_", ()))
+        if names and hasattr(X, "columns") and list(X.columns) != names:
+            if missing := [name for name in names if name not in X.columns]:
+                if len(names) == len(X.columns) == 1:
+                    return examples_of(X)
+                raise InputError(f"X lacks the column {missing[0]!r}, which `fit` was given. Add it.")
+            X = X[names]
+        return examples_of(X)
+
 
 def examples_of(texts: Any) -> list[Example]:
     """From a list, an array or a column. Two columns are pairs."""

@@ -2,15 +2,13 @@
 
 import logging
 import tempfile
-from collections.abc import Collection
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.utils.multiclass import type_of_target
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from ernie.automl.budget import Budget
@@ -18,6 +16,7 @@ from ernie.automl.data import arrange
 from ernie.automl.options import AutoOptions
 from ernie.automl.search import scratch_search
 from ernie.estimators.base import TextEstimator, examples_of
+from ernie.estimators.labels import encode_labels
 from ernie.inference.blend_folder import open_blend
 from ernie.options import LoadOptions
 from ernie.runtime.logs import showing_progress
@@ -27,7 +26,6 @@ from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.multi_label import MultiLabel
 from ernie.weights.json_files import is_ours
 from reader.storage import atomic_folder
-from reader.tables.cells import label_text
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -49,25 +47,33 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         self.model, self.time_limit, self.target_precision = model, time_limit, target_precision
         self.class_weights, self.device, self.random_seed, self.verbose = class_weights, device, random_seed, verbose
 
-    def fit(self, X: Any, y: Any) -> "DocumentClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "DocumentClassifier":
+        """Rows with one value in `groups` stay together in the folds. If it raises, the estimator is as it was."""
         flags = AutoOptions.parse({name: value for name, value in self.get_params().items() if name != "verbose"})
-        budget, examples, labels = Budget(flags.time_limit), examples_of(X), self._encode(y)
-        if len(labels) != len(examples):
-            raise InputError(f"There are {len(examples)} texts and {len(labels)} labels. Give one for each.")
-        examples = [example._replace(label=label) for example, label in zip(examples, labels, strict=True)]
-        task_class = Classification if self._form == "one" else MultiLabel
+        budget, examples, labels = Budget(flags.time_limit), examples_of(X), encode_labels(y)
+        groups = [None] * len(examples) if groups is None else list(map(str, groups))
+        weights = np.ones(len(examples)) if sample_weight is None else np.asarray(sample_weight, float)
+        for name, values in (("labels", labels.rows), ("groups", groups), ("weights", weights)):
+            if len(values) != len(examples):
+                raise InputError(f"There are {len(examples)} texts and {len(values)} {name}. Give one for each.")
+        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+            raise InputError("sample_weight: give numbers of at least 0, of which some are above 0.")
+        rows = [examples[row]._replace(label=labels.rows[row], group=groups[row]) for row in np.flatnonzero(weights)]
+        task_class = Classification if labels.form == "one" else MultiLabel
         with showing_progress() if self.verbose else nullcontext():
-            data = arrange(task_class, examples, flags.for_training, budget.limit, share=0)
-            with scratch_search(data, flags.for_training, budget) as search:
-                task, best = search.run().task, search.folder.best
+            data = arrange(task_class, rows, flags.for_training, budget.limit, 0, weights[weights > 0])
+            with scratch_search(data.problem, budget) as search:
+                task, best = search.run().blend.task, search.folder.best
                 files = {
                     path.relative_to(best).as_posix(): path.read_bytes() for path in best.rglob("*") if path.is_file()
                 }
-            for note in search.notes:
+            for note in (notes := [*data.notes, *search.notes]):
                 log.info("%s", note)
             assert isinstance(task, LabellingTask)
             task.announce_acceptance()
-        self.candidates_, self.notes_, self._files, self._loaded = search.table(), search.notes, files, None
+        self.candidates_, self.notes_, self._files, self._loaded = search.table(), notes, files, None
+        self.classes_, self._names, self._form = labels.classes, labels.names, labels.form
+        self._note_columns(X)
         return self
 
     def answers(self, X: Any, explain: bool = False) -> list[Prediction]:
@@ -77,7 +83,7 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
             with tempfile.TemporaryDirectory(prefix="ernie-") as folder:
                 self._write(Path(folder))
                 self._loaded = open_blend(Path(folder), LoadOptions(device=self.device))
-        return list(self._loaded.stream(examples_of(X), explain=explain))
+        return list(self._loaded.stream(self._examples(X), explain=explain))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[documents, classes], in the order of `classes_`."""
@@ -93,6 +99,26 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         marked = np.reshape(marks, (-1, len(self.classes_)))
         return [self.classes_[row].tolist() for row in marked] if self._form == "lists" else marked.astype(self._form)
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Log odds, as scikit-learn's metrics take them: [documents] for two classes, else [documents, classes]."""
+        chances = np.clip(self.predict_proba(X), 1e-15, 1 - 1e-15)
+        odds = np.log(chances / (1 - chances))
+        return odds[:, 1] if self._form == "one" and len(self.classes_) == 2 else odds
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. Where there are several labels, a document is right only if all of them are."""
+        found = self.predict(X)
+        if self._form != "lists":
+            return float(accuracy_score(y, found, sample_weight=sample_weight))
+        return float(
+            np.average([set(own) == set(true) for own, true in zip(found, y, strict=True)], weights=sample_weight)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def save(self, folder: str | Path) -> None:
         """As a model folder, which every command and `ernie.load` take."""
         check_is_fitted(self, "candidates_")
@@ -106,48 +132,3 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         for name, content in self._files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
-
-    def _encode(self, y: Any) -> list[Any]:
-        """Each row's label, or list of labels, as text. Sets `classes_`."""
-        values = y.to_numpy() if hasattr(y, "to_numpy") else y.toarray() if hasattr(y, "toarray") else y
-        if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-            values = values[:, 0]
-        rows = list(values)
-        for index, label in enumerate(rows):
-            if any(map(_missing, label if _several(label) else [label])):
-                raise InputError(f"y[{index}]: the label is missing. Give the row one, or leave it out.")
-        if rows and all(map(_several, rows)):
-            if (
-                len(set(map(len, rows))) == 1
-                and type_of_target(np.array(list(map(list, rows)))) == "multilabel-indicator"
-            ):
-                marks = np.array(list(map(list, rows)))
-                self._form, self.classes_ = marks.dtype.str, np.array(getattr(y, "columns", range(marks.shape[1])))
-            else:
-                binarizer = MultiLabelBinarizer()
-                marks, self._form, self.classes_ = binarizer.fit_transform(rows), "lists", binarizer.classes_
-            self._names = self._named()
-            return [sorted(self._names[index] for index in np.flatnonzero(row)) for row in marks]
-        if len({isinstance(label, str) for label in rows}) > 1:
-            raise InputError("Some labels are text and some are not. Give them all one type.")
-        labels = values if isinstance(values, np.ndarray) else np.array(rows)
-        if labels.dtype.kind == "f" and type_of_target(labels) == "continuous":
-            raise InputError("The labels are continuous numbers, not classes. Use `ernie auto --task regression`.")
-        self._form, (self.classes_, codes) = "one", np.unique(labels, return_inverse=True)
-        self._names = self._named()
-        return [self._names[code] for code in codes]
-
-    def _named(self) -> list[str]:
-        names = [label_text(str(label)) for label in self.classes_]
-        if len(set(names)) < len(names):
-            twice = next(name for name in names if names.count(name) > 1)
-            raise InputError(f"Two labels both read as {twice!r}. Spell them alike, or more differently.")
-        return names
-
-
-def _several(label: Any) -> bool:
-    return isinstance(label, Collection) and not isinstance(label, str | bytes)
-
-
-def _missing(label: Any) -> bool:
-    return not label.strip() if isinstance(label, str) else str(label) in ("None", "nan", "<NA>")

@@ -1,35 +1,29 @@
-"""A blend's model folder: config.json, its word models in model.safetensors, and a model folder for each encoder."""
+"""A blend's model folder: config.json, its members' arrays in model.safetensors, and a folder for each encoder."""
 
 import logging
-import os
-import shutil
-from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from ernie.inference.blend import COMBINES, Blend, EncoderMember, Member
+from ernie.inference.blend import Blend
+from ernie.inference.disputed import DisputedTexts
+from ernie.inference.members import load_members, save_members
 from ernie.inference.predictor import BasePredictor, load_predictor
 from ernie.linear.stacking import Stack
-from ernie.linear.word_model import WordModel
 from ernie.models.loading import FORMAT_VERSION, locate_model
 from ernie.models.loading.folder import TENSOR_FILE, check_files, write_config
 from ernie.options import LoadOptions, ModelOptions
 from ernie.tasks import task_from
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights.json_files import CONFIG_FILE, is_ours, read_json
-from ernie.weights.tensor_files import Tensors, read_tensors, write_tensors
+from ernie.weights.tensor_files import read_tensors, write_tensors
 from reader.storage import sha256
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
-
-class StoredEncoder(NamedTuple):
-    folder: Path
-    combine: str
+DISPUTED = ("disputed.hashes", "disputed.scores")
 
 
 def load_model(options: LoadOptions) -> BasePredictor:
@@ -43,46 +37,25 @@ def find_blend(source: str | None) -> Path | None:
     return folder if folder and is_ours(folder) and "blend" in read_json(folder / CONFIG_FILE) else None
 
 
-def write_blend(
-    folder: Path,
-    task: WholeTextTask,
-    columns: dict[str, str],
-    members: Mapping[str, WordModel | StoredEncoder],
-    stack: Stack,
-) -> None:
+def save_blend(folder: Path, blend: Blend) -> None:
     """Into an existing folder."""
-    tensors, described = {"bias": stack.bias}, {}
-    for name, weight in stack.weights.items():
-        member = members[name]
-        if isinstance(member, WordModel):
-            tensors |= {f"{name}/{key}": tensor for key, tensor in member.tensors().items()}
-            described[name] = {"kind": "words", "weight": weight}
-        else:
-            shutil.copytree(member.folder, folder / name, copy_function=link_or_copy)
-            described[name] = {"kind": "encoder", "weight": weight, "combine": member.combine}
+    described, tensors = save_members(folder, blend.members)
+    tensors |= {"bias": blend.stack.bias} | dict(zip(DISPUTED, blend.disputed or (), strict=False))
     write_tensors(folder / TENSOR_FILE, tensors)
+    members = {name: own | {"weight": blend.stack.weights[name]} for name, own in described.items()}
     checksums = {TENSOR_FILE: sha256(folder / TENSOR_FILE)}
-    write_config(folder, {"task": task.settings(), "columns": columns, "blend": described, "checksums": checksums})
+    write_config(
+        folder, {"task": blend.task.settings(), "columns": blend.columns, "blend": members, "checksums": checksums}
+    )
 
 
 def encoders_in(folder: Path) -> list[str]:
-    return [name for name, member in read_json(folder / CONFIG_FILE)["blend"].items() if member["kind"] == "encoder"]
-
-
-def link_or_copy(source: str, target: str) -> None:
-    """Models' files are replaced, never edited, so folders can share them where the disk allows it."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy(source, target)
-
-
-def tensors_under(prefix: str, tensors: Tensors) -> Tensors:
-    return {name.removeprefix(f"{prefix}/"): one for name, one in tensors.items() if name.startswith(f"{prefix}/")}
+    """The members that are model folders of their own."""
+    return [name for name in read_json(folder / CONFIG_FILE)["blend"] if is_ours(folder / name)]
 
 
 def open_blend(folder: Path, options: LoadOptions) -> Blend:
-    description, path = read_json(folder / CONFIG_FILE), folder / TENSOR_FILE
+    description = read_json(folder / CONFIG_FILE)
     idle = {one.name: None for one in fields(ModelOptions) if getattr(options, one.name) is not None}
     if given := [f"--{name}" for name in idle if name != "model"]:
         log.warning("A blend reads as it was trained to, so these flags have no effect: %s.", ", ".join(given))
@@ -90,22 +63,15 @@ def open_blend(folder: Path, options: LoadOptions) -> Blend:
         if description["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: a newer ernie-finetune wrote this model. Upgrade to use it.")
         check_files(folder, description["checksums"])
-        tensors, task = read_tensors(path), task_from(description["task"])
+        tensors, task = read_tensors(folder / TENSOR_FILE), task_from(description["task"])
         if not isinstance(task, WholeTextTask) or len(tensors["bias"]) != (len(set(task.label_names)) or 1):
             raise ValueError("its labels do not fit the weights")
-        members: dict[str, Member] = {}
-        for name, member in description["blend"].items():
-            if member["kind"] == "words":
-                members[name] = WordModel.of_tensors(tensors_under(name, tensors))
-            elif not (name.isidentifier() and member["combine"] in COMBINES):
-                raise ValueError(f"no such member as {name!r}")
-            elif not is_ours(folder / name):
-                raise InputError(f"{folder / name}: this part of the blend is missing. Copy the whole model folder.")
-            else:
-                own = replace(options, **idle | {"model": str(folder / name)})  # type: ignore[arg-type]
-                members[name] = EncoderMember(load_predictor(own), member["combine"])
+        members = load_members(folder, description["blend"], tensors, replace(options, **idle))  # type: ignore[arg-type]
         weights = {name: float(member["weight"]) for name, member in description["blend"].items()}
-        return Blend(task, dict(description["columns"]), members, Stack(weights, np.asarray(tensors["bias"], float)))
+        disputed = DisputedTexts(*map(tensors.__getitem__, DISPUTED)) if DISPUTED[0] in tensors else None
+        stack = Stack(weights, np.asarray(tensors["bias"], float))
+        blend = Blend(task, dict(description["columns"]), members, stack, disputed)
+        return blend.with_engines(lambda encoder: encoder.engine)  # opens each now, so that a damaged one is refused
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:

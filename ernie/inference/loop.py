@@ -12,6 +12,7 @@ from ernie.tasks.base import Document, Output, Prediction
 from ernie.tasks.collator import Collator
 from ernie.tasks.spec import ModelSpec
 from reader.batches import Chain, SegmentBatch
+from reader.segments import spread_order
 from tokenization.errors import InputError
 
 
@@ -49,11 +50,18 @@ def answer(spec: ModelSpec, engine: Engine, documents: Sequence[Document], expla
 
 
 def read_segments(
-    spec: ModelSpec, engine: Engine, documents: Sequence[Document]
+    spec: ModelSpec, engine: Engine, documents: Sequence[Document], max_segments: int | None = None
 ) -> list[tuple[list[Document], list[Output]]]:
-    """For each document, the task's inputs and the head's outputs for their segments, in order."""
+    """For each document, the task's inputs and the head's outputs for their segments, in order.
+
+    With `max_segments`, only so many of each input are read, spread over it.
+    """
     seeds = [(zlib.crc32(document.tokens[0].tobytes()),) for document in documents]  # so an answer never varies
     collator = Collator(spec, documents, seeds, False, engine.max_tokens, spec.reading.eval_all)
+    if max_segments:
+        segments = map(collator.scored_segments, range(len(collator.inputs)))
+        spread = [{own[at].number: 1.0 for at in spread_order(len(own))[:max_segments]} for own in segments]
+        collator = collator.narrowed(dict(enumerate(spread)))
     jobs = [partial(read_chains, engine, collator, chains) for chains in collator.shares(engine.workers)]
     found: list[list[Output]] = [[] for _ in documents]
     for scored in sorted(chain.from_iterable(engine.run_all(jobs)), key=lambda scored: scored.segment[:2]):

@@ -1,48 +1,51 @@
-"""The scores to beat: a constant answer, and TF-IDF tuned on held-out documents."""
+"""The scores to beat: a constant answer, and TF-IDF tuned on out-of-fold scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ernie.linear.folds import covered
-from ernie.linear.terms import Words
-from ernie.linear.word_learner import Learnt, WordLearner
+from ernie.linear.folds import Supervision
+from ernie.linear.word_learner import Fitted, WordFitter
 from ernie.linear.word_model import WordModel
+from ernie.splits import Splitter
+from ernie.splits.rows import splitter_for
 from ernie.tasks import Example, Prediction
+from ernie.tasks.decisions import common_threshold
 from ernie.tasks.whole_text import WholeTextTask
 from reader.corpus import CHUNK_CHARACTERS, chunks
+from reader.terms import Words
 
-MOST_LABELS = 1000
-MOST_TARGETS = 1 << 24  # documents x labels
-MEMBERS = {"words": {"words": 1.0}, "words and bigrams": {"words": 0.5, "bigrams": 0.5}}
+MAX_LABELS = 1000
+MAX_TARGETS = 1 << 24  # documents x labels
+BASELINE_VIEWS = {"words": {"words": 1.0}, "words and bigrams": {"words": 0.5, "bigrams": 0.5}}
 
 
 @dataclass(frozen=True)
 class Baseline:
     task: WholeTextTask
     model: WordModel
-    held_out: np.ndarray  # [N, K], the scores of the documents that it learnt from
+    out_of_fold: np.ndarray  # [N, K], for the documents that it learnt from
     targets: np.ndarray  # [N, K], theirs
 
     @classmethod
-    def fit(cls, task: WholeTextTask, examples: Sequence[Example]) -> "Baseline":
-        """The examples should hold no copies, or one would give another's held-out score away."""
-        learner, rows = WordLearner(task, Words.of(examples), task.targets(examples)), np.arange(len(examples))
-        learnt = learner.blend(members_of_baseline(learner, rows), rows)
-        return cls(task, learnt.model, learnt.held_out, learner.targets)
+    def fit(cls, task: WholeTextTask, examples: Sequence[Example], splitter: Splitter | None = None) -> "Baseline":
+        splitter = splitter or splitter_for(type(task), examples)
+        supervision = Supervision(task.targets(examples), splitter, np.ones(len(examples), np.float32))
+        fitter, rows = WordFitter(task, Words.of(examples), supervision), np.arange(len(examples))
+        return cls(task, *fitter.blend(baseline_parts(fitter, rows), rows), supervision.targets)
 
     def tfidf(self, examples: Sequence[Example]) -> tuple[WholeTextTask, list[Prediction]]:
         """Its answers, and the task with the threshold under which it gave them."""
         scores = [self.model.scores(Words.of(chunk)) for chunk in chunks(examples, CHUNK_CHARACTERS)]
-        task = thresholded(self.task, self.held_out, self.targets)
+        task = common_threshold(self.task, self.out_of_fold, self.targets)
         return task, [
             task.abridged(one, task.prediction(row)) for one, row in zip(examples, np.concatenate(scores), strict=True)
         ]
 
 
-def members_of_baseline(learner: WordLearner, rows: np.ndarray) -> dict[str, Learnt]:
-    return {name: learner.tfidf(views, rows) for name, views in MEMBERS.items()}
+def baseline_parts(fitter: WordFitter, rows: np.ndarray) -> dict[str, Fitted]:
+    return {name: fitter.tfidf(views, rows) for name, views in BASELINE_VIEWS.items()}
 
 
 def constant_answer(task: WholeTextTask, targets: np.ndarray) -> tuple[WholeTextTask, Prediction]:
@@ -53,8 +56,8 @@ def constant_answer(task: WholeTextTask, targets: np.ndarray) -> tuple[WholeText
 
 
 def most_documents(task: WholeTextTask) -> int:
-    """Of a linear model, whose targets and scores are dense."""
-    return MOST_TARGETS // max(len(task.label_names), 1)
+    """How many a linear model can learn from, since its targets and scores are dense."""
+    return MAX_TARGETS // max(len(task.label_names), 1)
 
 
 def sample_within(costs: np.ndarray, budget: float, most: int, turns: np.ndarray | None = None) -> np.ndarray:
@@ -63,8 +66,3 @@ def sample_within(costs: np.ndarray, budget: float, most: int, turns: np.ndarray
     order = order if turns is None else order[np.argsort(turns[order], kind="stable")]
     order = order[costs[order] <= budget][:most]
     return np.sort(order[np.cumsum(costs[order]) <= budget])
-
-
-def thresholded(task: WholeTextTask, held_out: np.ndarray, targets: np.ndarray) -> WholeTextTask:
-    rows = covered(held_out)
-    return task.with_threshold(task.expected(held_out[rows]), targets[rows])

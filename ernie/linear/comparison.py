@@ -8,37 +8,45 @@ import numpy as np
 
 from ernie.linear.baseline import Baseline, constant_answer, most_documents
 from ernie.tasks import Example, Prediction
+from ernie.tasks.intervals import summed_by_group
 from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 
 log = logging.getLogger(__name__)
 
 RESAMPLES = 1000
+MIN_DOCUMENTS = 10  # independent ones, for a verdict; resampling fewer says nothing
 NAMES = {"constant": "a constant answer", "tfidf": "TF-IDF"}
 
 Comparison = dict[str, Any]
-Answered = tuple[WholeTextTask, Sequence[Prediction]]  # a task has its own thresholds
+TaskAnswers = tuple[WholeTextTask, Sequence[Prediction]]  # a task has its own thresholds
 
 
-def compare(model: Answered, examples: Sequence[Example], baseline: Baseline | None = None) -> Comparison:
+def compare(
+    model: TaskAnswers, examples: Sequence[Example], baseline: Baseline | None = None, groups: np.ndarray | None = None
+) -> Comparison:
     """Each baseline's metrics, and the model's `lead` in the main one with its 95% interval.
 
     Without a `baseline` there is only the constant answer, which is then the best for these very documents.
+    `groups` [N] numbers the documents that depend on each other.
     """
     task = model[0].untuned if isinstance(model[0], LabellingTask) else model[0]
     known = baseline.targets if baseline else task.targets(examples[:: 1 + 16 * len(examples) // most_documents(task)])
     task, answer = constant_answer(task, known)
     constant = [task.abridged(example, answer) for example in examples]
-    found = {"metric": task.main_metric, "constant": beside(model, (task, constant), examples)}
+    found = {"metric": task.main_metric, "constant": beside(model, (task, constant), examples, groups)}
     if baseline:
-        found["tfidf"] = beside(model, baseline.tfidf(examples), examples) | {"training_documents": len(known)}
-    return found
+        found["tfidf"] = beside(model, baseline.tfidf(examples), examples, groups) | {"training_documents": len(known)}
+    return found | {"independent_documents": len(examples) if groups is None else len(np.unique(groups))}
 
 
-def beside(model: Answered, rival: Answered, examples: Sequence[Example]) -> dict[str, Any]:
-    """By a paired bootstrap: both are scored on the same resamples of the documents."""
+def beside(
+    model: TaskAnswers, rival: TaskAnswers, examples: Sequence[Example], groups: np.ndarray | None = None
+) -> dict[str, Any]:
+    """By a paired bootstrap: both are scored on the same resamples of the groups."""
     tallies = np.array([list(map(task.tally, examples, answers)) for task, answers in (model, rival)], float)
-    generator, count = np.random.default_rng(0), len(examples)
+    tallies = np.array([summed_by_group(own, groups) for own in tallies])  # [2, groups, tallies]
+    generator, count = np.random.default_rng(0), tallies.shape[1]
     draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     totals = np.array([tallies.sum(1), *(draw @ tallies for draw in draws)])  # [1 + resamples, 2, tallies]
     ours, theirs = model[0].main_score(totals.T)
@@ -67,6 +75,8 @@ def verdict(comparison: Comparison, searched: bool = False) -> Verdict:
     """What to conclude and to do next. `searched`: the model is from `ernie auto`."""
     constant, tfidf = comparison["constant"]["lead"], comparison.get("tfidf", {}).get("lead")
     remedy = "Try a longer --time_limit, or more labels." if searched else "Try `ernie auto`, which blends both."
+    if (count := comparison.get("independent_documents", MIN_DOCUMENTS)) < MIN_DOCUMENTS:
+        return Verdict(True, f"{count} independent documents are too few for a verdict. Score more labelled ones.")
     if constant["low"] <= 0:
         finding = "The model is no better than a constant answer" + ", within the noise" * (constant["value"] > 0)
         if tfidf and tfidf["high"] < 0:

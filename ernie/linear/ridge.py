@@ -1,7 +1,7 @@
 """Ridge regression on the targets, in its dual form.
 
-On TF-IDF it scores as a linear SVM does, and one inverse gives every label's weights and every document's
-leave-one-out score.
+On TF-IDF it scores as a linear SVM does. One matrix inverse gives every label's weights, and also the scores that each
+group of documents would get from a fit without it.
 """
 
 from collections.abc import Callable
@@ -10,56 +10,57 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ernie.linear.folds import ENOUGH_HELD_OUT, Fit, cross_validate
+from ernie.linear.folds import Fit, Supervision
+from ernie.splits.near_duplicates import members_of
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # for rows of unit length
 TUNING_DOCUMENTS = 1500
-MOST_EXACT = 8000  # documents; their Gram matrix takes 256 MB
+MAX_EXACT = 8000  # documents; their Gram matrix takes 256 MB. With more, or with times, folds are fitted one by one
 INTERCEPT = 0.1  # the square of a constant feature
 DENSE_SHARE, DENSE_COLUMNS = 0.04, 1024
 
 
 def tuned_ridge(
-    features: sparse.csr_matrix,
-    targets: np.ndarray,
-    loss: Callable[[np.ndarray, np.ndarray], float],
-    enough: float = ENOUGH_HELD_OUT,
+    features: sparse.csr_matrix, supervision: Supervision, loss: Callable[[np.ndarray, Supervision], float]
 ) -> tuple[float, Fit, np.ndarray]:
-    """The strength whose held-out scores have the least `loss`, its fit, and those scores [N, K]."""
-    count = len(targets)
-    sample = np.sort(np.random.default_rng(0).permutation(count)[:TUNING_DOCUMENTS])
-    values, vectors = linalg.eigh(gram(features[sample]), overwrite_a=True, driver="evd")
-    projected, squares, trials = vectors.T @ targets[sample], vectors**2, []
+    """The strength whose out-of-fold scores have the least `loss`, its fit, and those scores [N, K]."""
+    count = len(supervision)
+    rows = np.sort(np.random.default_rng(0).permutation(count)[:TUNING_DOCUMENTS])
+    sample, trials = supervision[rows], []
+    values, vectors = linalg.eigh(_weighted_gram(features[rows], sample), overwrite_a=True, driver="evd")
     for strength in STRENGTHS:
-        inverse = 1 / (np.maximum(values, 0) + strength)
-        dual = vectors @ (inverse[:, None] * projected)
-        held_out = targets[sample] - dual / (squares @ inverse)[:, None]
-        trials.append((loss(held_out, targets[sample]), -strength, dual, held_out))
-    _, negative, dual, held_out = min(trials, key=lambda trial: trial[:2])
+        dual, scores = _leave_groups_out((vectors / np.sqrt(np.maximum(values, 0) + strength)).T, sample)
+        trials.append((loss(scores, sample), -strength, dual, scores))
+    _, negative, dual, scores = min(trials, key=lambda trial: trial[:2])
     strength = -negative
-    if count > MOST_EXACT:
+    if count > MAX_EXACT or supervision.splitter.times is not None:
 
-        def score(known: np.ndarray, held: np.ndarray) -> np.ndarray:
-            weights, bias = ridge(features[known], targets[known], strength)
-            return features[held] @ weights + bias
+        def score(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
+            weights, bias = ridge(features[train], supervision.targets[train], strength, supervision.weights[train])
+            return features[scored] @ weights + bias
 
-        return strength, ridge(features, targets, strength), cross_validate(targets, score, enough)
+        fit = ridge(features, supervision.targets, strength, supervision.weights)
+        return strength, fit, supervision.out_of_fold(score)
     if count > len(sample):
-        dual, held_out = _leave_one_out(gram(features), targets, strength)
-    return strength, _primal(features, dual), held_out
+        kernel = _weighted_gram(features, supervision)
+        kernel[np.diag_indices_from(kernel)] += strength
+        factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True)
+        dual, scores = _leave_groups_out(linalg.lapack.strtri(factor, lower=True, overwrite_c=True)[0], supervision)
+    return strength, _primal(features, dual), scores
 
 
-def ridge(features: sparse.csr_matrix, targets: np.ndarray, strength: float) -> Fit:
-    """By conjugate gradients, for all labels at once."""
+def ridge(features: sparse.csr_matrix, targets: np.ndarray, strength: float, weights: np.ndarray | None = None) -> Fit:
+    """By conjugate gradients, for all labels at once. `weights` [N] are those of the documents' losses."""
+    roots = np.float32(1) if weights is None else np.sqrt(weights[:, None], dtype=np.float32)
 
     def product(flat: np.ndarray) -> np.ndarray:
         dual = flat.reshape(targets.shape)
-        weights, bias = _primal(features, dual)
-        return (features @ weights + bias + strength * dual).ravel()
+        fit = _primal(features, roots * dual)
+        return (roots * (features @ fit.weights + fit.bias) + strength * dual).ravel()
 
-    system = LinearOperator((targets.size, targets.size), product, dtype=np.float32)
-    dual, _ = cg(system, targets.ravel(), atol=5e-3 * np.linalg.norm(targets), maxiter=60)
-    return _primal(features, dual.reshape(targets.shape))
+    system, scaled = LinearOperator((targets.size, targets.size), product, dtype=np.float32), roots * targets
+    dual, _ = cg(system, scaled.ravel(), atol=5e-3 * np.linalg.norm(scaled), maxiter=60)
+    return _primal(features, roots * dual.reshape(targets.shape))
 
 
 def gram(features: sparse.csr_matrix) -> np.ndarray:
@@ -78,13 +79,27 @@ def gram(features: sparse.csr_matrix) -> np.ndarray:
     return result
 
 
-def _leave_one_out(kernel: np.ndarray, targets: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
-    kernel[np.diag_indices_from(kernel)] += strength
-    root, _ = linalg.lapack.strtri(
-        linalg.cholesky(kernel.T, lower=True, overwrite_a=True), lower=True, overwrite_c=True
-    )
-    dual = root.T @ (root @ targets)
-    return dual, targets - dual / np.einsum("ij,ij->j", root, root)[:, None]
+def _weighted_gram(features: sparse.csr_matrix, supervision: Supervision) -> np.ndarray:
+    """Weighted ridge regression is the plain one, on rows and targets scaled by the roots of the weights."""
+    kernel, roots = gram(features), np.sqrt(supervision.weights, dtype=np.float32)
+    kernel *= roots
+    kernel *= roots[:, None]
+    return kernel
+
+
+def _leave_groups_out(root: np.ndarray, supervision: Supervision) -> tuple[np.ndarray, np.ndarray]:
+    """The dual weights, and each document's scores from a fit without its group; both [N, K].
+
+    `root.T @ root` is the inverse of the penalized Gram matrix. A group's residuals without it are its dual weights,
+    times the inverse of its own block of that.
+    """
+    roots = np.sqrt(supervision.weights[:, None], dtype=np.float32)
+    dual = root.T @ (root @ (roots * supervision.targets))
+    residuals = dual / np.einsum("ij,ij->j", root, root)[:, None]
+    for rows in members_of(supervision.splitter.groups, at_least=2):
+        block = root[:, rows].astype(np.float64)
+        residuals[rows] = np.linalg.solve(block.T @ block, dual[rows])
+    return roots * dual, supervision.targets - residuals / roots
 
 
 def _primal(features: sparse.csr_matrix, dual: np.ndarray) -> Fit:

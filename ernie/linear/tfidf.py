@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ernie.linear.terms import Counts
+from reader.terms import Counts
 
-MOST_WEIGHTS = 1 << 24  # terms x labels, of one view: 64 MB
-MOST_TERMS = 1 << 19
+MAX_WEIGHTS = 1 << 24  # terms x labels, of one view: 64 MB
+MAX_TERMS = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ class Vocabulary:
 
 
 def _commonest(frequencies: np.ndarray, labels: int, least: int) -> np.ndarray:
-    most = min(MOST_TERMS, MOST_WEIGHTS // labels, np.count_nonzero(frequencies >= least))
+    most = min(MAX_TERMS, MAX_WEIGHTS // labels, np.count_nonzero(frequencies >= least))
     return np.sort(np.argsort(-frequencies, kind="stable")[:most])

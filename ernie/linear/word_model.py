@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ernie.linear.smooth_max import smooth_max
-from ernie.linear.terms import Spans, Words
 from ernie.linear.tfidf import Vocabulary
 from ernie.weights.tensor_files import Tensors
+from reader.terms import Spans, Words
 
 
 class Part(NamedTuple):

@@ -1,7 +1,7 @@
-"""Every flag, once: its type, default, limits and help. The command line and `ernie.train` both use these."""
+"""The flags that commands share, each with its type, default, limits and help."""
 
 from ernie.options.base import Options, flag, value_type
-from ernie.options.common import DeviceOptions, FileOptions, LoadOptions, ModelOptions
+from ernie.options.common import DeviceOptions, FileOptions, LoadOptions, ModelOptions, SplitOptions
 from ernie.options.inference import EmbedOptions, EvalOptions, ExportOptions, PredictOptions
 from ernie.options.training import IdleOptions, ScaleOptions, TaskOptions, TrainOptions
 
@@ -17,6 +17,7 @@ __all__ = [
     "Options",
     "PredictOptions",
     "ScaleOptions",
+    "SplitOptions",
     "TaskOptions",
     "TrainOptions",
     "flag",

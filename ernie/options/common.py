@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from ernie.options.base import BY_MODEL, Options, flag
+from reader.dates import DATE_ORDERS
 from reader.options import SPAN_OFFSETS, ReadOptions
 from tokenization import TOKENIZER_NAMES
 
@@ -73,12 +74,23 @@ class FileOptions(Options):
     @property
     def named_columns(self) -> dict[str, str]:
         """A model keeps these, by flag name."""
-        names = ("text_column", "text_b_column", "label_column", "id_column")
+        names = ("text_column", "text_b_column", "label_column", "id_column", "label_separator")
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(FileOptions)})
+
+
+@dataclass(frozen=True)
+class SplitOptions(Options):
+    """Holdouts and folds"""
+
+    group_column: str | None = flag(None, "Rows with one value in this column stay on one side of every split.")
+    time_column: str | None = flag(None, "The rows that are latest by this column are the ones held out.")
+    date_order: str | None = flag(
+        None, "How to read a date such as 03/04/05, where the data leaves doubt.", choices=DATE_ORDERS
+    )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ernie.options.base import BY_MODEL, Options, flag, setting
-from ernie.options.common import FileOptions, LoadOptions, PrecisionOptions
+from ernie.options.common import FileOptions, LoadOptions, PrecisionOptions, SplitOptions
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,16 @@ class DataOptions(Options):
         None, "What to learn; see docs/tasks.md. Default: a fine-tuned model's own, else classification."
     )
     train_set: str | None = flag(None, "The file to train on.")
-    dev_set: str | None = flag(None, "The file that chooses the best model.")
+    dev_set: str | None = flag(
+        None, "A labelled file to score. `train` also chooses its best step and its thresholds by it."
+    )
     test_set: str | None = flag(None, "The file that the best model is scored on, once. It may lack labels.")
     do_train: bool | None = flag(None, "Default: true when --train_set is given.")
-    do_val: bool | None = flag(None, "Default: true when --dev_set is given.")
+    do_val: bool | None = flag(None, "With false there is no dev set, and `auto` holds no documents out.")
     do_test: bool | None = flag(None, "Default: true when --test_set is given.")
-    dev_fraction: float | None = flag(None, "Split this share off the training file as the dev set.", above=0, below=1)
+    dev_fraction: float | None = flag(
+        None, "Hold out this share of the training file as the dev set.", above=0, below=1
+    )
     max_train_examples: int | None = flag(None, "Use the first N rows of the training file.", least=1)
     max_eval_examples: int | None = flag(None, "Use the first N rows of the dev and test files.", least=1)
 
@@ -151,7 +155,15 @@ class IdleOptions(Options):
 
 @dataclass(frozen=True)
 class TrainOptions(
-    IdleOptions, ScaleOptions, RunOptions, LearningOptions, FileOptions, TaskOptions, DataOptions, LoadOptions
+    SplitOptions,
+    IdleOptions,
+    ScaleOptions,
+    RunOptions,
+    LearningOptions,
+    FileOptions,
+    TaskOptions,
+    DataOptions,
+    LoadOptions,
 ):
     @property
     def weights_source(self) -> str | None:

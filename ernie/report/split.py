@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ernie.linear.comparison import Comparison
+from ernie.linear.baseline import Baseline
+from ernie.linear.comparison import Comparison, compare
 from ernie.report.charts import Chart, decision_charts
 from ernie.report.classes import Confusions
 from ernie.report.decisions import Decisions
 from ernie.report.excerpts import Excerpt, excerpt_of
 from ernie.report.intervals import Estimate, estimate
 from ernie.tasks.base import Example, Prediction, Result, Task
+from ernie.tasks.intervals import Score, main_score, summed_by_group
 from ernie.tasks.labelling import LabellingTask
+from ernie.tasks.whole_text import WholeTextTask
 
 MISTAKES = 10
 BANDS = 5
@@ -54,6 +57,53 @@ class Split:
     explain: Callable[[list[Example]], Iterable[Prediction]]  # answers again, with `segments`
     comparison: Comparison | None = None
     answers: Sequence[Prediction] = ()
+    groups: np.ndarray | None = None  # [documents], a number that dependent documents share
+    unscored_share: float = 0.0  # of the training file is of a kind that these documents cannot speak for
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        task: Task,
+        examples: Sequence[Example],
+        answers: Sequence[Prediction],
+        lengths: np.ndarray,
+        explain: Callable[[list[Example]], Iterable[Prediction]],
+        groups: np.ndarray | None = None,
+        baseline: Baseline | None = None,
+        unscored_share: float = 0.0,
+        metrics: dict[str, Any] | None = None,
+    ) -> "Split":
+        """Judges the answers, and sets them beside the baselines."""
+        labelled = bool(examples) and examples[0].label is not None
+        metrics = metrics or {"documents": len(examples), **(task.metrics(examples, answers) if labelled else {})}
+        results = list(map(task.judge, examples, answers)) if labelled else []
+        comparison = (
+            compare((task, answers), examples, baseline, groups)
+            if labelled and isinstance(task, WholeTextTask)
+            else None
+        )
+        return cls(
+            name, task, metrics, examples, lengths, results, explain, comparison, answers, groups, unscored_share
+        )
+
+    @cached_property
+    def score(self) -> tuple[str, Score] | None:
+        """The main metric with its interval. For tasks that label spans or tokens, it is the documents' mean score."""
+        if not self.results:
+            return None
+        if isinstance(self.task, WholeTextTask) and self.answers:
+            found = main_score(self.task, self.examples, self.answers, self.groups)
+            low = (
+                found.low * (1 - self.unscored_share) if self.task.label_names else found.low
+            )  # those may all be missed
+            return self.task.main_metric, found._replace(low=low)
+        ones, name = np.ones(len(self.scores)), self.task.score_name
+        by_group = summed_by_group(self.scores, self.groups) / summed_by_group(ones, self.groups)
+        mean, (_, low, high) = float(self.scores.mean()), estimate(by_group)
+        if name in self.metrics and not math.isclose(self.metrics[name] or 0, mean, abs_tol=1e-6):
+            name += " per document"
+        return name, Score(mean, min(low, mean), max(high, mean), len(ones), len(by_group))
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -85,14 +135,12 @@ class Split:
         ).most_common()
 
     def headlines(self) -> list[Headline]:
-        """The main metric first. The interval is that of the mean result, which need not be one of the metrics."""
-        if not self.results:
+        """The main metric first."""
+        if not self.score:
             return []
-        score, score_name = estimate(self.scores), self.task.score_name
         headlines = {name: Headline(name, value) for name, value in self.metrics.items() if name != "documents"}
-        if not math.isclose(self.metrics.get(score_name) or 0, score.mean, abs_tol=1e-6) and score_name in headlines:
-            score_name += " per document"
-        headlines[score_name] = Headline(score_name, score.mean, score)
+        name, score = self.score
+        headlines[name] = Headline(name, score.value, Estimate(*score[:3]))
         return sorted(headlines.values(), key=lambda one: (one.name != self.task.main_metric, one.interval is None))
 
     def bands(self) -> list[Band]:

@@ -6,7 +6,7 @@ file --read--> Example --tokenize--> Document --segments, encoder, head--> Outpu
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -35,6 +35,8 @@ class Example(NamedTuple):
     label: Any  # plain JSON values; None if the file has none
     place: str  # for messages
     extra: Any = None  # plain JSON values: whatever else of the input the task needs
+    group: Hashable = None  # by --group_column
+    time: float | None = None  # by --time_column
 
 
 class Document(NamedTuple):

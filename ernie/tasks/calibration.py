@@ -10,7 +10,7 @@ from reader.tables.table import listing
 
 RISK = 0.01  # of each lower bound. Every threshold is tried, and new documents vary too, so it is strict
 NEVER = 2.0  # a threshold that no probability reaches
-MOST_NEEDED = 100_000  # answers
+MAX_NEEDED = 100_000  # answers
 LOG_TEMPERATURES = (-3.0, 3.0)
 
 # As a model stores it: the `precision` asked for, `thresholds` (one, or one for each label), the `coverage` of the
@@ -27,7 +27,7 @@ def fitted_temperature(loss: Callable[[float], float]) -> float:
 
 
 def lower_bound(right: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Of a share, by Clopper and Pearson."""
+    """The Clopper-Pearson lower confidence bound of the share `right / count`."""
     from scipy.special import betaincinv
 
     return np.where(right > 0, betaincinv(np.maximum(right, 1e-9), count - right + 1, RISK), 0.0)
@@ -39,21 +39,65 @@ class Cut(NamedTuple):
     factor: float  # how many times as many documents would support the precision; infinite if none would
 
 
-def cut_for(precision: float, confidences: np.ndarray, right: np.ndarray) -> Cut:
-    """The lowest threshold whose accepted answers have that precision, by its lower bound."""
+class Outcomes(NamedTuple):
+    """How some answers fared."""
+
+    confidences: np.ndarray  # [N]
+    right: np.ndarray  # [N], 0 or 1
+    worth: np.ndarray  # [N], in independent answers
+
+    def at_least(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each threshold, the worth of the right answers that reach it, and of all that do."""
+        order = np.argsort(-self.confidences, kind="stable")
+        ends = np.searchsorted(-self.confidences[order], -thresholds, side="right")
+        hits, counts = (np.append(0, np.cumsum(own[order]))[ends] for own in (self.right * self.worth, self.worth))
+        return hits, counts
+
+
+def cut_for(
+    precision: float,
+    confidences: np.ndarray,
+    right: np.ndarray,
+    worth: np.ndarray | None = None,
+    as_served: Outcomes | None = None,
+) -> Cut:
+    """The lowest threshold whose accepted answers have that precision, by its lower bound.
+
+    Where answers depend on each other it must hold twice: with each counted at its `worth`, which speaks for new kinds
+    of documents, and for `as_served`, where every row counts as often as it occurs.
+    """
     if not len(confidences):
         return Cut(NEVER, 0, math.inf)
-    order = np.argsort(-confidences, kind="stable")
-    ranked, hits = confidences[order], np.cumsum(right[order])
-    ends = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))  # never between equal confidences
-    if len(passing := ends[lower_bound(hits[ends], ends + 1) >= precision]):
-        return Cut(float(ranked[passing[-1]]), int(passing[-1]) + 1, 1.0)
-    sizes = np.unique(np.geomspace(1, MOST_NEEDED, 400).astype(int))
-    factor = math.inf
-    for end in ends[np.unique(np.linspace(0, len(ends) - 1, 50).astype(int))]:
-        if len(enough := sizes[lower_bound(hits[end] / (end + 1) * sizes, sizes) >= precision]):
-            factor = min(factor, enough[0] / (end + 1))
+    independent = Outcomes(confidences, right, np.ones(len(right)) if worth is None else worth)
+    thresholds, as_served = np.unique(confidences)[::-1], as_served or independent
+    (hits, counts), (served_hits, served) = independent.at_least(thresholds), as_served.at_least(thresholds)
+    holds = np.minimum(lower_bound(hits, counts), lower_bound(served_hits, served)) >= precision
+    if holds.any():
+        return Cut(float(thresholds[holds][-1]), round(served[holds][-1]), 1.0)
+    sizes = np.unique(np.geomspace(1, MAX_NEEDED, 400).astype(int))
+    shares, factor = np.minimum(hits / counts, served_hits / np.maximum(served, 1)), math.inf
+    for at in np.unique(np.linspace(0, len(thresholds) - 1, 50).astype(int)):
+        if len(enough := sizes[lower_bound(shares[at] * sizes, sizes) >= precision]):
+            factor = min(factor, enough[0] / counts[at])
     return Cut(NEVER, 0, factor)
+
+
+def independent_worth(right: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """[N], what each answer is worth in independent answers.
+
+    A group of n counts as n / (1 + (n - 1) r), where r is how alike a group's answers fare: as one where they are all
+    right or wrong together, and as n where the group makes no difference.
+    """
+    numbers = np.unique(groups, return_inverse=True)[1]
+    sizes, surprises = np.bincount(numbers), right - right.mean()
+    several = sizes > 1
+    if not several.any():
+        return np.ones(len(right))
+    products = np.bincount(numbers, surprises) ** 2 - np.bincount(numbers, surprises**2)
+    covariance = (products[several] / (sizes * (sizes - 1))[several]).mean()
+    spread = (np.bincount(numbers, surprises**2) / sizes)[several].mean()
+    correlation = np.clip(covariance / spread, 0, 1) if spread > 0 else 1.0
+    return 1 / (1 + (sizes[numbers] - 1) * correlation)
 
 
 def acceptance_of(precision: float, cuts: Sequence[Cut], answers: int, documents: int) -> Acceptance:
@@ -69,7 +113,7 @@ def acceptance_of(precision: float, cuts: Sequence[Cut], answers: int, documents
 
 
 def fewest_answers(precision: float) -> int:
-    """That can support it, if all are right."""
+    """How many answers it takes to support that precision, if all are right."""
     return math.ceil(math.log(RISK) / math.log(precision))
 
 
@@ -82,6 +126,8 @@ def describe_acceptance(acceptance: Acceptance, labels: Sequence[str]) -> str:
             f" Too few right answers support it for {listing(never)}, which are never accepted." if never else ""
         )
         return f"{flag}: expect {acceptance['coverage']:.0%} of the answers to be accepted, by {held_out}.{unsupported}"
+    if not acceptance["documents"]:
+        return f"{flag}: no document could be held out to support it, so nothing is accepted."
     if more := acceptance["more_labels"]:
         return (
             f"{flag}: {held_out} cannot support it, so nothing is accepted. It would take about {more:,} more labels."

@@ -6,24 +6,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import nlargest
+from typing import ClassVar
 
 import numpy as np
 
 from ernie.tasks.base import Example, Prediction
-from ernie.tasks.calibration import Acceptance, describe_acceptance, fitted_temperature
+from ernie.tasks.calibration import (
+    Acceptance,
+    Outcomes,
+    acceptance_of,
+    cut_for,
+    describe_acceptance,
+    fitted_temperature,
+    independent_worth,
+)
 from ernie.tasks.whole_text import WholeTextTask
 from reader.labels import LabelSet, spelling
 from reader.tables.table import listing
 
 log = logging.getLogger(__name__)
 
-MOST_WHOLE_LABELS, KEPT_LABELS = 500, 20  # with more, scoring keeps only the likeliest of each answer
-MOST_LOGIT = 100.0  # a probability that has been rounded to 0 or 1 gives far more
+MAX_WHOLE_LABELS, KEPT_LABELS = 500, 20  # with more, scoring keeps only the likeliest of each answer
+MAX_LOGIT = 100.0  # a probability that has been rounded to 0 or 1 gives far more
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabellingTask(WholeTextTask):
-    """One whose answers are labels with probabilities."""
+    """A task whose answers are labels with probabilities."""
+
+    accepts_by_label: ClassVar[bool] = False  # each label has its own threshold of acceptance
 
     temperature: float = 1.0  # divides the head's logits
     acceptance: Acceptance | None = None
@@ -61,17 +72,42 @@ class LabellingTask(WholeTextTask):
             )  # fmt: skip
 
     def abridged(self, example: Example, answer: Prediction) -> Prediction:
-        if len(self.label_names) <= MOST_WHOLE_LABELS:
+        if len(self.label_names) <= MAX_WHOLE_LABELS:
             return answer
         chances = answer["probabilities"]
         kept = [*nlargest(KEPT_LABELS, chances, key=chances.get), *self.predicted(answer), *self.known_labels(example)]
         return answer | {"probabilities": {name: chances[name] for name in kept}}
 
-    @abstractmethod
     def accepting(
-        self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]
+        self,
+        precision: float,
+        examples: Sequence[Example],
+        answers: Sequence[Prediction],
+        groups: np.ndarray | None = None,
+        as_served: Sequence[Prediction] | None = None,
     ) -> "LabellingTask":
-        """This task marking as `accepted` what was right at least that often among these held-out answers."""
+        """This task marking as `accepted` what was right at least that often among these held-out answers.
+
+        `groups` [N] numbers the documents that depend on each other. `as_served` are other answers for the same
+        documents, for which the precision must hold too.
+        """
+        groups, cuts = np.arange(len(examples)) if groups is None else groups, []
+        served = self._by_threshold(examples, as_served or answers)
+        for own, other in zip(self._by_threshold(examples, answers), served, strict=True):
+            confidences, right, rows = own.T
+            worth = independent_worth(right, groups[rows.astype(int)]) if len(own) else None
+            cuts.append(
+                cut_for(precision, confidences, right, worth, Outcomes(other[:, 0], other[:, 1], np.ones(len(other))))
+            )
+        return replace(self, acceptance=acceptance_of(precision, cuts, sum(map(len, served)), len(answers)))
+
+    def _by_threshold(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> list[np.ndarray]:
+        """For each threshold of acceptance [labels given, 3]: the probability, whether it is right, and the row."""
+        given: list[list[tuple[float, bool, int]]] = [[] for _ in (self.label_names if self.accepts_by_label else [0])]
+        for row, (example, answer) in enumerate(zip(examples, answers, strict=True)):
+            for name, decision in zip(self.predicted(answer), self.decisions(example, answer), strict=True):
+                given[self.label_set.index(name, example.place) * self.accepts_by_label].append((*decision, row))
+        return [np.reshape(own, (-1, 3)) for own in given]
 
     @abstractmethod
     def restated(self, answer: Prediction) -> Prediction:
@@ -101,12 +137,13 @@ class LabellingTask(WholeTextTask):
         self, examples: Sequence[Example], answers: list[Prediction]
     ) -> tuple["LabellingTask", list[Prediction]]:
         """This task with the temperature that suits held-out answers, and those answers under it."""
-        if len(self.label_names) > MOST_WHOLE_LABELS:  # the answers are abridged
+        if len(self.label_names) > MAX_WHOLE_LABELS:  # the answers are abridged
+            log.warning("With over %d labels, the probabilities are not calibrated.", MAX_WHOLE_LABELS)
             return self, answers
         scores = self.scores_for(
             np.array([[one["probabilities"][name] for name in self.label_names] for one in answers])
         )
-        scores, targets = np.clip(scores, -MOST_LOGIT, MOST_LOGIT), self.targets(examples)
+        scores, targets = np.clip(scores, -MAX_LOGIT, MAX_LOGIT), self.targets(examples)
         temperature = fitted_temperature(lambda one: float(self.losses(scores / one, targets).sum()))
         task = replace(self, temperature=self.temperature * temperature)
         return task, [one | task.prediction(row / temperature) for one, row in zip(answers, scores, strict=True)]

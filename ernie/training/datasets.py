@@ -12,7 +12,7 @@ from ernie.tasks import Example
 from ernie.tasks.base import Document, documents_of
 from ernie.tasks.spec import ModelSpec
 from reader.cache import cached_corpus
-from reader.corpus import Corpus
+from reader.corpus import Corpus, text_hash
 from tokenization import InputError, Tokenizer
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ class Dataset:
     corpus: Corpus
     text_hashes: np.ndarray  # [documents] uint64
     read_again: Callable[[], Iterable[Example]] | None = None  # where `examples` lack texts
+    groups: np.ndarray | None = None  # [documents], of a set that is scored: a number that dependent documents share
 
     @classmethod
     def load(
@@ -94,11 +95,6 @@ class Dataset:
                 "%s set: %.0f%% of the tokens are not in the vocabulary. Is the model for this language?",
                 self.name, 100 * unknown / len(sample),
             )  # fmt: skip
-
-
-def text_hash(example: Example) -> bytes:
-    text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
-    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]
 
 
 def warn_of_one_class(name: str, examples: Sequence[Example]) -> None:

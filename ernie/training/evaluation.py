@@ -10,6 +10,7 @@ from ernie.inference.paddle_engine import PaddleEngine
 from ernie.inference.predictor import CHUNK_SCORES
 from ernie.models.nn.model import Model
 from ernie.tasks import Prediction
+from ernie.tasks.decisions import Answered, acceptance, decide, own_thresholds, temperature
 from ernie.tasks.labelling import LabellingTask
 from ernie.training.datasets import Dataset
 from ernie.training.progress import in_words as in_words
@@ -62,12 +63,9 @@ def evaluate(
         by_document.update(zip(share, part, strict=True))
     answers, task = [by_document[index] for index in range(len(dataset))], spec.task
     if tune:
-        if calibrate and isinstance(task, LabellingTask):
-            task, answers = task.calibrated(dataset.examples, answers)
-        task, answers = task.tuned(dataset.examples, answers)
-        if target_precision and isinstance(task, LabellingTask):
-            task = task.accepting(target_precision, dataset.examples, answers)
-            answers = list(map(task.restated, answers))
+        decisions = [*([temperature] if calibrate else []), own_thresholds, acceptance(target_precision)]
+        decided = decide(Answered(task, dataset.examples, answers, dataset.groups), decisions)
+        task, answers = decided.task, decided.answers
         model.spec = replace(spec, task=task)
     metrics = task.metrics(dataset.examples, answers) if dataset.labelled else {}
     return Evaluation(answers, {"documents": len(dataset), **metrics})

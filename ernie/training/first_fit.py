@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -18,8 +19,8 @@ from scipy.special import logsumexp
 
 from ernie.inference.loop import NotFinite, read_chains
 from ernie.inference.paddle_engine import PaddleEngine
-from ernie.linear.folds import Fit
-from ernie.linear.vector_heads import HeadLearner, Held
+from ernie.linear.folds import Fit, Supervision
+from ernie.linear.vector_heads import FixedLabels, HeadFitter
 from ernie.models.nn.encoder import Memory
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
@@ -34,11 +35,11 @@ log = logging.getLogger(__name__)
 
 TOKEN_SHARE = 0.6  # of the tokens that the run trains on. Reading is three times as fast, so it adds about a fifth
 TIME_SHARE = 1 / 3  # of --max_seconds
-MOST_DOCUMENTS, PER_CLASS = 2000, 16  # whichever is more
+MAX_DOCUMENTS, PER_CLASS = 2000, 16  # whichever is more
 TRIAL_DOCUMENTS = 8  # for --fast_dev_run
-MOST_SEGMENTS = 4  # of a document
+MAX_SEGMENTS = 4  # of a document
 CHUNK_TOKENS = 2048  # read by one worker, so that no vector depends on the number of ranks or threads
-LEAST_WEIGHT = 1e-3  # a class of weight 0 would get a bias of minus infinity
+MIN_WEIGHT = 1e-3  # a class of weight 0 would get a bias of minus infinity
 
 
 class _FeatureEngine(PaddleEngine):
@@ -63,8 +64,8 @@ class FirstFit:
         lengths = self._train.corpus.lengths
         if most := segmenter.reading.max_segments:
             lengths = np.minimum(lengths, most * segmenter.room())
-        order = order[: TRIAL_DOCUMENTS if trial else max(MOST_DOCUMENTS, PER_CLASS * classes)]
-        costs = np.minimum(lengths[order], MOST_SEGMENTS * segmenter.room())
+        order = order[: TRIAL_DOCUMENTS if trial else max(MAX_DOCUMENTS, PER_CLASS * classes)]
+        costs = np.minimum(lengths[order], MAX_SEGMENTS * segmenter.room())
         count = max(classes, np.searchsorted(np.cumsum(costs), TOKEN_SHARE * epochs * lengths.sum(), side="right"))
         return [order[chunk] for chunk in epoch_steps(costs[:count], CHUNK_TOKENS, None, 0, in_tokens=True)]
 
@@ -88,9 +89,9 @@ class FirstFit:
         return len(documents)
 
     def _read(self, chunks: list[np.ndarray]) -> np.ndarray:
-        """[documents, MOST_SEGMENTS, H] on every rank; zeros where a document has fewer segments."""
+        """[documents, MAX_SEGMENTS, H] on every rank; zeros where a document has fewer segments."""
         world, starts = self._world.data, np.cumsum([0, *map(len, chunks)])
-        vectors = np.zeros((starts[-1], MOST_SEGMENTS, self._model.spec.config.hidden_size), np.float32)
+        vectors = np.zeros((starts[-1], MAX_SEGMENTS, self._model.spec.config.hidden_size), np.float32)
         mine = range(world.rank, len(chunks), world.size)
         collators = [self._narrowed(self._collator(chunks[index])) for index in mine]
         jobs = [partial(read_chains, self._engine, one, *one.shares(1)) for one in collators]
@@ -116,20 +117,20 @@ class FirstFit:
         chosen = {}
         for index in range(len(collator.inputs)):
             segments = collator.scored_segments(index)
-            stride = 1 if self._model.spec.config.memory_len else max(1, len(segments) / MOST_SEGMENTS)
-            places = ((np.arange(min(len(segments), MOST_SEGMENTS)) + 0.5) * stride).astype(int)
+            stride = 1 if self._model.spec.config.memory_len else max(1, len(segments) / MAX_SEGMENTS)
+            places = ((np.arange(min(len(segments), MAX_SEGMENTS)) + 0.5) * stride).astype(int)
             chosen[index] = {segments[place].number: 1.0 for place in places}
         return collator.narrowed(chosen)
 
     def _layer(self, documents: np.ndarray, vectors: np.ndarray, kept: Sequence[int]) -> Fit:
         task, collator, strata = self._model.spec.task, self._collator(documents), self._strata[documents]
         segments = np.array([len(collator.scored_segments(index)) for index in range(len(documents))])
-        read = np.minimum(segments, MOST_SEGMENTS)
+        read = np.minimum(segments, MAX_SEGMENTS)
         means = vectors.sum(1) / read[:, None]  # [N, H]
 
         # A document stands for all those of its class that were left out, so the bias follows the whole file.
         weights = np.bincount(self._strata)[strata] / np.bincount(strata)[strata]
-        weights *= np.maximum([one.weight for one in collator.inputs], LEAST_WEIGHT)
+        weights *= np.maximum([one.weight for one in collator.inputs], MIN_WEIGHT)
         assert isinstance(task, WholeTextTask)
         targets = task.targets([one.example for one in collator.inputs])
         classifier = self._model.head.classifier
@@ -137,10 +138,13 @@ class FirstFit:
             Fit(classifier.weight.numpy(), classifier.bias.numpy()),
             ~np.isin(np.arange(targets.shape[1]), kept),
         )
-        learner, rows = HeadLearner(task, means, targets), np.arange(len(means))
-        weight, bias = learner.probe(rows, weights, Held(means @ before.weights + before.bias, free) if kept else None)
+        supervision = replace(
+            Supervision.of_independent(targets), weights=(weights / weights.mean()).astype(np.float32)
+        )
+        fixed = FixedLabels(means @ before.weights + before.bias, free) if kept else None
+        weight, bias = HeadFitter(task, means, supervision).probe(np.arange(len(means)), fixed)
         if task.takes_maximum:  # the log-sum-exp of a document's logits lies above their mean, by about this much
-            stands_for = (np.arange(MOST_SEGMENTS) < read[:, None]) * (segments / read)[:, None]
+            stands_for = (np.arange(MAX_SEGMENTS) < read[:, None]) * (segments / read)[:, None]
             excess = logsumexp((vectors - means[:, None]) @ weight, axis=1, b=stands_for[..., None])
             bias = bias - np.average(excess, axis=0, weights=weights)
         return Fit(np.where(free, weight, before.weights), np.where(free, bias, before.bias))

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -52,10 +52,16 @@ class Run:
     options: TrainOptions
     hyperparameters: Hyperparameters
     model: Model
-    world: World
-    folder: RunFolder
-    event_log: EventLog
+    world: World = field(default_factory=World)
+    folder: RunFolder | None = None  # without one, nothing is stored
+    event_log: EventLog = field(default_factory=lambda: EventLog(None))
     kept_labels: Sequence[int] = ()  # the head's first fit leaves their rows as they are
+
+    @property
+    def store(self) -> RunFolder:
+        """The folder of a run that has one."""
+        assert self.folder is not None
+        return self.folder
 
     def evaluate(self, dataset: Dataset, tune: bool = False) -> Evaluation:
         calibrate, options = self.hyperparameters.version > 1, self.options
@@ -92,7 +98,7 @@ class Run:
 
     def save_model(self, folder: Path) -> None:
         model = self.whole_model()
-        self.world.from_leader(lambda: self.folder.save_model(folder, model))
+        self.world.from_leader(lambda: self.store.save_model(folder, model))
 
 
 def global_batch(options: TrainOptions, hyperparameters: Hyperparameters, world: World) -> int:
@@ -168,9 +174,9 @@ class Trainer:
                     message = f"Stopped at step {state.step} and saved. Run the same command again to continue"
                     message += ", but without --overwrite." if options.overwrite else "."
                     raise Interrupted(message, 128 + max(run.world.gather(request.signal_number)))
-        run.save_model(run.folder.last)
+        run.save_model(run.store.last)
         if state.best_step is None:
-            run.save_model(run.folder.best)
+            run.save_model(run.store.best)
 
     def take_steps(self) -> None:
         """Only the steps, for a caller that scores and stores the model itself."""
@@ -270,7 +276,7 @@ class Trainer:
         improved = state.best_score is None or score[0] > state.best_score[0]
         state.evaluations_since_best = 0 if improved else state.evaluations_since_best + 1
         if better:
-            run.save_model(run.folder.best)
+            run.save_model(run.store.best)
             self.best, state.best_step, state.best_score = evaluation, state.step, score
         if self._out_of_patience() and not self._at_last_step():
             log.info("Stopping early: no better dev score in %d evaluations.", state.evaluations_since_best)
@@ -279,6 +285,6 @@ class Trainer:
     def _save(self) -> None:
         run, model, optimizer_state = self.run, self.run.whole_model(), self.optimizer.state()
         keep = run.options.keep_checkpoints
-        run.world.from_leader(lambda: run.folder.save_checkpoint(model, optimizer_state, self.state, keep))
+        run.world.from_leader(lambda: run.store.save_checkpoint(model, optimizer_state, self.state, keep))
         run.event_log.note("checkpoint", self.state.step)
         self._saved_at = time.monotonic()

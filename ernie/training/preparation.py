@@ -12,6 +12,7 @@ import tokenization
 from ernie.models.families import family_of
 from ernie.models.loading import Weights, load_weights, random_weights
 from ernie.options import IdleOptions, TaskOptions, TrainOptions
+from ernie.splits.rows import splitter_for
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
 from ernie.tasks.spec import ModelSpec, check_length, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.training.datasets import Dataset, warn_of_overlap
@@ -71,6 +72,8 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
     name_idle_flags(options, task_class)
+    if (options.group_column or options.time_column) and not options.dev_fraction:
+        log.warning("Without --dev_fraction, --group_column and --time_column have no effect on the model.")
     held_out = options.train_set and (options.dev_set or options.dev_fraction)
     if options.target_precision and "target_precision" in task_class.flags and not held_out:
         raise InputError(
@@ -99,6 +102,8 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
         task.check(example)
     for stage in sorted(datasets.keys() - {"train"}):
         task.check_scored(f"{stage} set", datasets[stage].examples)
+        if datasets[stage].labelled and split_rule > 2:
+            datasets[stage] = replace(datasets[stage], groups=splitter_for(task_class, datasets[stage].examples).groups)
     for dataset in datasets.values():
         dataset.describe(spec)
     warn_of_overlap(datasets)

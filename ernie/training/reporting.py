@@ -1,6 +1,5 @@
 """Gathers what report.html shows from a run that has been scored."""
 
-import logging
 import re
 from dataclasses import asdict
 from functools import partial
@@ -9,58 +8,47 @@ from typing import Any
 
 from ernie.inference.paddle_engine import PaddleEngine
 from ernie.inference.predictor import Predictor
-from ernie.linear.comparison import Comparison
-from ernie.report import Report, Split, read_history, write_report
+from ernie.report import Report, Split, read_history
+from ernie.report.conclusion import conclude
 from ernie.runtime.logs import silenced
 from ernie.tasks import Example, Prediction
+from ernie.training.baselines import baseline_for
 from ernie.training.datasets import Dataset
 from ernie.training.evaluation import Evaluation
 from ernie.training.hyperparameters import learning_settings
 from ernie.training.loop import Run, global_batch
 
-log = logging.getLogger(__name__)
 
-
-def report_on(
-    run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation], comparisons: dict[str, Comparison]
-) -> None:
-    """Write the report, and log its warnings. For rank 0 alone, with the model that was scored."""
-    splits = [
-        _split(run, datasets[stage], evaluation, comparisons.get(stage)) for stage, evaluation in evaluations.items()
-    ]
+def report_on(run: Run, datasets: dict[str, Dataset], evaluations: dict[str, Evaluation]) -> dict[str, Any]:
+    """Returns what metrics.json holds. For rank 0 alone, with the model that was scored."""
+    task, splits = run.model.spec.task, []
+    baseline = baseline_for(task, datasets, run.options)
+    for stage, evaluation in evaluations.items():
+        own, explain = datasets[stage], partial(_explain, run)
+        splits.append(
+            Split.of(
+                stage,
+                task,
+                own.examples,
+                evaluation.answers,
+                own.corpus.lengths,
+                explain,
+                own.groups,
+                baseline,
+                metrics=evaluation.metrics,
+            )
+        )
     source = run.options.weights_source
     report = Report(
         _without_folders(source) if source else "random weights",
         run.model.spec.task.main_metric,
-        read_history(run.folder.events),
+        read_history(run.store.events),
         splits,
         _settings(run, datasets),
         run.options.fast_dev_run,
     )
-    path = run.folder.path / "report.html"
-    with run.folder.writing(path):
-        write_report(report, path)
-    for split in splits:
-        if split.warning:
-            log.warning("%s", split.warning)
-    log.info("The report is in %s.", path)
-
-
-def _split(run: Run, dataset: Dataset, evaluation: Evaluation, comparison: Comparison | None) -> Split:
-    task, examples = run.model.spec.task, dataset.examples
-    results = list(map(task.judge, examples, evaluation.answers)) if dataset.labelled else []
-    explain = partial(_explain, run)
-    return Split(
-        dataset.name,
-        task,
-        evaluation.metrics,
-        examples,
-        dataset.corpus.lengths,
-        results,
-        explain,
-        comparison,
-        evaluation.answers,
-    )
+    with run.store.writing(run.store.path / "report.html"):
+        return conclude(report, task, run.store.path)
 
 
 def _explain(run: Run, examples: list[Example]) -> list[Prediction]:

@@ -50,7 +50,7 @@ def identity_of(options: TrainOptions, prepared: Prepared, global_batch: int) ->
 
 def split_rule_for(folder: RunFolder, options: TrainOptions) -> int:
     """That of the run to be continued, or its data would change under it. A run that names none has the first."""
-    earlier = _earlier_identity(folder, options) if options.dev_fraction else {}
+    earlier = _earlier_identity(folder, options)
     return earlier.get(RULE_OF_SPLIT, 1) if earlier else SPLIT_RULE
 
 

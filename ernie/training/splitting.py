@@ -1,28 +1,30 @@
 """Where each stage's examples come from: its file, or a share of the training file."""
 
 import logging
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from ernie.options import TrainOptions
 from ernie.runtime.logs import silenced
+from ernie.splits.near_duplicates import numbered
+from ernie.splits.released import choose_dev, hold_out
+from ernie.splits.rows import SplitColumns, describe_holdout, duplicates_among, splitter_for
 from ernie.tasks import Example, Task
-from ernie.training.datasets import text_hash
+from reader.corpus import text_hash
 from reader.records import ReadOptions
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 Source = Callable[[], Iterator[Example]]
-Texts = dict[bytes, tuple[str, list[str]]]  # by its hash, each distinct text's stratum and labels
 
-# A run keeps the rule that it began with. Rule 1 does not top up, and --max_eval_examples takes its first rows.
-SPLIT_RULE = 2
+# A run keeps the rule that it began with. Rules 1 and 2 are in `ernie.splits.released`.
+SPLIT_RULE = 3
 
 
 def example_sources(
@@ -34,17 +36,28 @@ def example_sources(
             limit = options.max_train_examples if stage == "train" else options.max_eval_examples
             read = partial(task.read, path, read_options, None if stage == "test" else True, limit)
             sources[stage] = _warning_once(read)
+    if options.train_set and (options.group_column or options.time_column or options.date_order):
+        plain = sources["train"]
+        columns = SplitColumns.read(options.train_set, options, read_options, [example.place for example in plain()])
+        sources["train"] = lambda: map(columns.attach, plain())
     if not options.dev_fraction:
         return sources
 
     whole, most = sources["train"], options.max_eval_examples
-    texts = {text_hash(example): (task.stratum(example), task.labels_in(example)) for example in whole()}
-    if len(texts) == 1:
+    rows, hashes = [], []
+    for example in whole():
+        rows.append(example._replace(text="", text_b=None))  # a large file is never held whole
+        hashes.append(text_hash(example))
+    if len(set(hashes)) == 1:
         raise InputError(
             f"--dev_fraction: {options.train_set} holds only one document. Give --dev_set, or split it (in a CoNLL "
             "file, a -DOCSTART- marker makes one document of all that follows)."
         )
-    held_out = (hold_out if rule > 1 else choose_dev)(texts, options.dev_fraction, options.random_seed)
+    if rule > 2:
+        held_out = set(compress(hashes, _holdout(task, rows, whole, hashes, options.dev_fraction, options.random_seed)))
+    else:
+        texts = {key: (task.stratum(row), task.labels_in(row)) for key, row in zip(hashes, rows, strict=True)}
+        held_out = (hold_out if rule > 1 else choose_dev)(texts, options.dev_fraction, options.random_seed)
     if not held_out:
         raise InputError(f"--dev_fraction {options.dev_fraction} of so few rows is none. Raise it, or add rows.")
     if most and most < len(held_out):
@@ -54,6 +67,39 @@ def example_sources(
         "train": lambda: (example for example in whole() if text_hash(example) not in held_out),
         "dev": lambda: islice((example for example in whole() if text_hash(example) in scored), most),
     }
+
+
+def _holdout(
+    task: type[Task], rows: list[Example], read: Source, hashes: list[bytes], share: float, seed: int
+) -> np.ndarray:
+    """[rows] bool. `read` gives the same rows with their texts."""
+    splitter, labels = (
+        splitter_for(task, rows, duplicates_among(task, rows, _Reread(read))),
+        list(map(task.labels_in, rows)),
+    )
+    held = splitter.holdout(share, seed, labels)
+    if not held.any() and len(splitter.sizes) < len(set(hashes)) and rows[0].group is None:
+        log.warning(
+            "--dev_fraction: the rows are near-duplicates of only %d documents, so some stand on both sides of the "
+            "split, which flatters the dev score. Give different documents with --dev_set.", len(splitter.sizes),
+        )  # fmt: skip
+        splitter = splitter_for(task, rows, numbered(hashes))
+        held = splitter.holdout(share, seed, labels)
+    elif len(splitter.sizes) < len(rows):
+        log.info(
+            "--dev_fraction: the %s rows are %s independent documents.", f"{len(rows):,}", f"{len(splitter.sizes):,}"
+        )
+    for note in describe_holdout(splitter, labels, held)[1]:
+        log.warning("%s", note)
+    return held
+
+
+@dataclass(frozen=True)
+class _Reread:
+    read: Source
+
+    def __iter__(self) -> Iterator[Example]:
+        return self.read()
 
 
 def _warning_once(read: Source) -> Source:
@@ -73,40 +119,5 @@ def _warning_once(read: Source) -> Source:
 
 def strata_of(examples: Iterable[Example], task: Task) -> np.ndarray | None:
     """Each example's stratum, numbered from 0. None if all are in one."""
-    numbers: dict[str, int] = {}
-    strata = np.array([numbers.setdefault(task.stratum(example), len(numbers)) for example in examples])
-    return strata if len(numbers) > 1 else None
-
-
-def hold_out(texts: Texts, fraction: float, seed: int) -> set[bytes]:
-    chosen = choose_dev(texts, fraction, seed)
-    return chosen | _top_up(texts, chosen, fraction)
-
-
-def choose_dev(texts: Texts, fraction: float, seed: int) -> set[bytes]:
-    """That share of each stratum's texts. Copies of a text stay together, and every stratum keeps one to train on."""
-    strata: dict[str, list[bytes]] = defaultdict(list)
-    for text, (name, _) in texts.items():
-        strata[name].append(text)
-    generator, chosen = np.random.default_rng(seed), set()
-    for own in strata.values():
-        count = min(round(fraction * len(own)), len(own) - 1)
-        chosen |= {own[index] for index in generator.permutation(len(own))[:count]}
-    return chosen
-
-
-def _top_up(texts: Texts, held_out: set[bytes], fraction: float) -> set[bytes]:
-    """What rounding left out of the share: much of it, where strata are small. Every label keeps a text to train on."""
-    owed: dict[str, float] = defaultdict(float)
-    for text, (stratum, _) in texts.items():
-        owed[stratum] += fraction - (text in held_out)
-    kept = sorted(texts.keys() - held_out, key=lambda text: (-round(owed[texts[text][0]], 6), text))
-    left = Counter(label for text in kept for label in texts[text][1])
-    missing, more = round(fraction * len(texts)) - len(held_out), set[bytes]()
-    for text in kept:
-        stratum, labels = texts[text]
-        if len(more) < min(missing, len(kept) - 1) and owed[stratum] > 0 and all(left[label] > 1 for label in labels):
-            more.add(text)
-            owed[stratum] -= 1
-            left.subtract(labels)
-    return more
+    strata = numbered(map(task.stratum, examples))
+    return strata if strata.any() else None

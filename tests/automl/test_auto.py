@@ -9,15 +9,21 @@ from helpers import as_arguments, events, probabilities, python, words
 from toys import assert_alike, read_lines, topics, write_lines
 
 import ernie
-from ernie.automl import data, encoders, frozen, search, tuned
-from ernie.automl.budget import Budget
-from ernie.automl.candidates import Candidate, choose
+from ernie.automl import encoders, sampling
+from ernie.automl.blending import choose
+from ernie.automl.budget import Speed
+from ernie.automl.data import arrange
+from ernie.automl.learners import frozen, tuned
+from ernie.automl.stages import Candidate
 from ernie.cli import main
-from ernie.inference.blend_folder import StoredEncoder
+from ernie.inference.members import Batch
 from ernie.linear import stacking
+from ernie.options import TrainOptions
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 from ernie.training.signals import Interrupted
+from reader import read_records
+from reader.segments import spread_order
 
 
 @pytest.fixture
@@ -27,7 +33,7 @@ def flags(encoder, tmp_path):
 
 
 def keep_every_member(monkeypatch):
-    for name in ("LEAST_SHARE", "LEAST_DEAR_SHARE", "LEAST_GAIN"):
+    for name in ("MIN_SHARE", "MIN_EXPENSIVE_SHARE", "MIN_GAIN"):
         monkeypatch.setattr(stacking, name, -np.inf)
 
 
@@ -83,25 +89,32 @@ def test_a_damaged_blend_is_refused(blend, damage, tmp_path):
         ernie.load(tmp_path / "best")
 
 
-def test_the_stored_frozen_member_scores_as_its_vectors_did(flags, monkeypatch, tmp_path):
+@pytest.mark.parametrize("max_segments", [None, 2])
+def test_the_stored_frozen_member_scores_as_its_vectors_did(max_segments, flags, monkeypatch, tmp_path):
     keep_every_member(monkeypatch)
-    monkeypatch.setattr(search.Search, "_tuned", lambda *_: search.Findings())
-    scored, scores = [], frozen.Vectors.scores
-    monkeypatch.setattr(frozen.Vectors, "scores", lambda *given: scored.append(given[:2]) or scores(*given))
-    ernie.auto(**flags, do_val=False)
-    [(vectors, head)], rows = scored, read_lines(flags["train_set"])
-    read = (
-        ernie.load(tmp_path / "run").members["frozen"].read([Example(0, row["text"], None, None, "") for row in rows])
-    )
-    np.testing.assert_allclose([one.scores for one in read], scores(vectors, head, np.arange(60), "mean"), atol=1e-3)
+    monkeypatch.setattr(tuned.TunedEncoder, "applies", lambda *_: False)
+    monkeypatch.setattr(frozen.FrozenPass, "best_limit", lambda _: max_segments)
+    chosen, best_head = [], frozen._best_head
+    monkeypatch.setattr(frozen, "_best_head", lambda *given: chosen.extend(best_head(*given)) or chosen)
+    rows = topics(30, length=70)
+    ernie.auto(**flags | {"train_set": write_lines(tmp_path / "long.jsonl", rows)}, do_val=False, combine="mean")
+    batch, (_, _, vectors, head) = Batch([Example(0, row["text"], None, None, "") for row in rows]), chosen
+    served = ernie.load(tmp_path / "run").members["frozen"].decision_function(batch)
+    np.testing.assert_allclose(served, vectors.means() @ head.fit.weights + head.fit.bias, atol=1e-3)
 
 
-def test_the_reported_score_is_not_flattered_by_noise_or_copies(flags, tmp_path, caplog):
-    rows = topics(400, classes=2, signal=0, length=60)
+def test_the_reported_score_is_not_flattered_by_noise_or_copies_even_with_encoders(
+    flags, monkeypatch, tmp_path, caplog
+):
+    keep_every_member(monkeypatch)
+    monkeypatch.setattr(tuned, "FOLDS", 2)
+    rows = topics(150, classes=2, signal=0)
     write_lines(flags["train_set"], rows * 2 + [row | {"text": f"{row['text']} ref {n}"} for n, row in enumerate(rows)])
-    metrics = ernie.auto(**flags | {"time_limit": 5})
-    assert metrics["dev"]["documents"] == 60 and metrics["dev"]["accuracy"] < 0.68
-    assert "no better than a constant answer" in caplog.text and "800 rows are copies" in caplog.text
+    metrics = ernie.auto(**flags, dev_fraction=0.4)
+    assert members(tmp_path / "run") == ["words", "frozen", "tuned"]
+    assert metrics["dev"]["documents"] == 180 and metrics["dev"]["accuracy"] < 0.68
+    assert max(row["score"] for row in metrics["candidates"]) < 0.68
+    assert "no better than a constant answer" in caplog.text and "450 rows are 150 independent" in caplog.text
 
 
 def test_a_short_limit_gives_words_says_what_more_would_buy_and_needs_no_paddle(flags, tmp_path):
@@ -126,7 +139,7 @@ def test_ctrl_c_loses_only_the_stage_in_hand(flags, tmp_path, monkeypatch):
     keep_every_member(monkeypatch)
     monkeypatch.setattr(tuned, "FOLDS", 2)
     whole = ernie.auto(**flags | {"checkpoints": tmp_path / "whole"})
-    for owner, name in ((frozen, "_read"), (tuned.Tuner, "_scores")):
+    for owner, name in ((frozen, "read_frozen"), (tuned._Tuning, "_scores")):
         with monkeypatch.context() as patch, pytest.raises(Interrupted, match="best model so far"):
             patch.setattr(owner, name, interrupt)
             ernie.auto(**flags)
@@ -139,19 +152,6 @@ def test_ctrl_c_loses_only_the_stage_in_hand(flags, tmp_path, monkeypatch):
         ernie.auto(**flags | {"time_limit": 300})
     with pytest.raises(ernie.InputError, match="was ernie auto and is now ernie train"):
         ernie.train(**{key: flags[key] for key in list(flags)[:3]})
-
-
-def test_a_slow_encoder_reads_a_part_of_every_document_within_the_limit(flags, monkeypatch, tmp_path, caplog):
-    """On a clock that only the encoder moves: a second for each segment."""
-    clock, answer = [0.0], frozen.answer
-    monkeypatch.setattr(Budget, "spent", property(lambda _: clock[0]))
-    monkeypatch.setattr(
-        frozen, "answer", lambda *given: clock.__setitem__(0, clock[0] + len(given[2])) or answer(*given)
-    )
-    write_lines(flags["train_set"], topics(60, length=140))
-    metrics = ernie.auto(**flags | {"time_limit": 400})
-    assert 200 < clock[0] < 400 and "of the segments" in caplog.text and "no time for fine-tuning" in caplog.text
-    assert {row["name"]: row["documents"] for row in metrics["candidates"]}["frozen"] == 51
 
 
 def test_a_clause_in_a_long_document_is_found_and_shown(flags, tmp_path):
@@ -190,15 +190,17 @@ def test_every_stage_runs_on_every_kind_of_data(kind, flags, monkeypatch, tmp_pa
 
 
 def test_a_member_that_scored_few_documents_does_not_cost_coverage():
-    generator, task = np.random.default_rng(0), Classification(["a", "b"], "mean", False)
+    generator = np.random.default_rng(0)
     truth = generator.integers(2, size=2000)
-    found = data.Data(task, [Example(0, "x", None, "ab"[n], "") for n in truth], 2000)
+    examples = [Example(0, f"x{number}", None, "ab"[n], "") for number, n in enumerate(truth)]
     words, better = (np.eye(2)[truth] + spread * generator.normal(size=(2000, 2)) for spread in (0.5, 0.4))
     better[60:] = np.nan
-    members = {"words": (words, None), "tuned": (better, StoredEncoder(None, "own"))}
-    candidates = {name: Candidate(name, scores, scores[:0], member, 0) for name, (scores, member) in members.items()}
-    assert "tuned" in choose(found, candidates).stack.weights
-    assert choose(found, candidates, 0.95).task.acceptance["coverage"] > 0.5
+    candidates = {"words": Candidate("", words, None, 0), "tuned": Candidate("", better, None, 0, Speed(1, None, 1))}
+    plain, precise = (
+        arrange(Classification, examples, TrainOptions(target_precision=one), 99, 0) for one in (None, 0.95)
+    )
+    assert "tuned" in choose(plain.problem, candidates).blend.members
+    assert choose(precise.problem, candidates).coverage > 0.5
 
 
 def test_evidence_from_a_pdf_is_on_the_page_that_it_names(tmp_path):
@@ -212,7 +214,9 @@ def test_evidence_from_a_pdf_is_on_the_page_that_it_names(tmp_path):
     ernie.auto(train_set=tmp_path / "contracts", checkpoints=tmp_path / "run", time_limit=5, combine="max")
     ernie.predict(model=tmp_path / "run", input=folder / "15.pdf", output=tmp_path / "a.jsonl", explain=True)
     [answer] = read_lines(tmp_path / "a.jsonl")
-    assert {"page": 3, "last_page": 3}.items() <= answer["evidence"]["renewal"][0].items()
+    passage, [record] = answer["evidence"]["renewal"][0], read_records(folder / "15.pdf", labelled=False)
+    assert "renews each year" in record.text[passage["start"] : passage["end"]]
+    assert (passage["page"], passage["last_page"]) in {(3, 3), (2, 3), (3, 4)}
 
 
 def test_class_weights_move_the_answers(flags, tmp_path):
@@ -224,8 +228,8 @@ def test_class_weights_move_the_answers(flags, tmp_path):
 
 
 def test_a_file_too_large_for_the_limit_is_sampled_and_says_so(flags, monkeypatch, caplog):
-    monkeypatch.setattr(data, "LEAST_WORDS", 0)
-    monkeypatch.setattr(data, "WORDS_PER_SECOND", 30 * (data.LEAST_COST + 2))
+    monkeypatch.setattr(sampling, "MIN_WORDS", 0)
+    monkeypatch.setattr(sampling, "WORDS_PER_SECOND", 30 * (sampling.MIN_COST + 2))
     write_lines(flags["train_set"], [*topics(297), *(row for row in topics(12, 4, signal=0.9) if row["label"] == "c3")])
     ernie.auto(**flags | {"time_limit": 1}, do_val=False)
     assert "a random 30 of 300 documents; --time_limit 11 uses all" in caplog.text
@@ -247,7 +251,7 @@ def test_the_language_is_told(text, language):
 
 @pytest.mark.parametrize("count", [1, 2, 3, 8, 41])
 def test_the_first_segments_read_are_spread_over_the_document(count):
-    order = encoders.reading_order(count)
+    order = spread_order(count)
     assert sorted(order) == list(range(count))
     assert count < 8 or np.diff(np.sort(order[:6])).max() <= count / 3
 

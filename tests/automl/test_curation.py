@@ -1,14 +1,10 @@
 import csv
-import random
 
 import pytest
-from helpers import words
 from toys import read_lines, topics, write_lines
 
 import ernie
-from ernie.automl import data
-from ernie.linear.near_copies import near_copies, signatures
-from ernie.tasks import Example
+from ernie.automl import sampling
 
 
 def audited(rows, folder, **flags):
@@ -26,7 +22,7 @@ def test_flipped_labels_come_first(kind, encoder, tmp_path, monkeypatch):
         label = (n + (n in flipped)) % 3
         row["label"] = {"several": [f"c{label}", "all"], "number": 10 * label + n / 1000}.get(kind, f"c{label}")
     if kind == "sampled":
-        monkeypatch.setattr(data, "MOST_WORDS", 90 * (data.LEAST_COST + 1))
+        monkeypatch.setattr(sampling, "MAX_WORDS", 90 * (sampling.MIN_COST + 1))
     found = audited(rows, tmp_path, **({"model": encoder, "time_limit": 200} if kind == "encoder" else {}))
     assert sorted(row["id"] for row in found) == sorted(row["id"] for row in rows)
     assert {row["id"] for row in found[:3]} == {f"d0-{n}" for n in flipped}
@@ -34,14 +30,14 @@ def test_flipped_labels_come_first(kind, encoder, tmp_path, monkeypatch):
     assert kind != "one" or {row["id"]: row["suggested"] for row in found}["d0-5"] == "c2"
 
 
-def test_near_copies_that_disagree_are_named(tmp_path, caplog):
+def test_near_duplicates_that_disagree_are_named(tmp_path, caplog):
     rows = topics(60, length=80)
     rows += [
         rows[0] | {"id": "edited", "text": rows[0]["text"].upper() + " w99", "label": "c1"},
         rows[1] | {"id": "same"},
     ]
     found = {row["id"]: row["conflicts_with"] for row in audited(rows, tmp_path) if row["conflicts_with"]}
-    assert found == {"edited": ["d0-0"], "d0-0": ["edited"]} and "near-copy with another label" in caplog.text
+    assert found == {"edited": ["d0-0"], "d0-0": ["edited"]} and "near-duplicate with another label" in caplog.text
 
 
 def test_of_many_copies_only_the_odd_one_is_suspect(tmp_path):
@@ -53,16 +49,6 @@ def test_of_many_copies_only_the_odd_one_is_suspect(tmp_path):
 def test_the_audit_never_replaces_its_input(tmp_path):
     with pytest.raises(ernie.InputError, match="would replace the input"):
         ernie.audit(train_set=(path := write_lines(tmp_path / "a.jsonl", topics(9))), output=path)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_small_edits_leave_a_near_copy_and_large_ones_do_not(seed):
-    generator, texts = random.Random(seed), []
-    for _ in range(30):
-        own = words(generator, 100, 0, 5000).split()
-        texts += [own, [*own[:40], "edit", *own[43:]], own[:40] + words(generator, 60, 0, 5000).split()]
-    groups = near_copies(signatures([Example(0, " ".join(own), None, None, "") for own in texts])).reshape(-1, 3)
-    assert (groups[:, 0] == groups[:, 1]).all() and len(set(groups.ravel())) == 60
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from helpers import probabilities, python
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -70,10 +70,51 @@ def test_bad_input_is_named(texts, labels, expected):
         quick().fit(texts, labels)
 
 
+def test_a_fit_that_raises_leaves_the_earlier_model_whole():
+    model = quick().fit(TEXTS, NUMBERS)
+    expected = model.predict_proba(TEXTS)
+    with pytest.raises(ValueError, match="4 different documents"):
+        model.fit(TEXTS[:2], ["x", "y"])
+    assert model.classes_.tolist() == [0, 1, 2] and (model.predict_proba(TEXTS) == expected).all()
+
+
+def test_several_labels_have_a_score_and_a_tag():
+    lists = [[["x"], ["x", "y"], ["y"]][n] for n in NUMBERS]
+    model = quick().fit(TEXTS, lists)
+    assert model.score(TEXTS, lists) == 1 and model.score(TEXTS[:2], [["x"], ["x"]], sample_weight=[3, 1]) == 0.75
+    matrix = np.array([["x" in own, "y" in own] for own in lists], int)
+    assert cross_val_score(quick(), TEXTS, matrix, cv=2, scoring="roc_auc", error_score="raise").min() > 0.95
+    assert not hasattr(BaseEstimator, "__sklearn_tags__") or model.__sklearn_tags__().classifier_tags.multi_label
+
+
+def test_sample_weights_decide_between_rows_that_disagree():
+    texts = [row["text"] for row in topics(80, 1, signal=0.5)]
+    for heavy in (0, 1):
+        model = quick().fit(texts, [0, 1] * 40, sample_weight=[9 if n % 2 == heavy else 1 for n in range(80)])
+        assert model.predict_proba(["w5 w6 w7 w8"])[0, heavy] > 0.75
+    assert quick().fit(TEXTS, NUMBERS, sample_weight=[n != 2 for n in NUMBERS]).predict_proba(TEXTS)[:, 2].max() == 0
+
+
+def test_groups_stay_together_in_the_estimators_folds():
+    rows = topics(200, 25, signal=0.6)
+    texts, groups = [row["text"] for row in rows], [row["label"] for row in rows]
+    labels = [int(name[1:]) % 2 for name in groups]
+    assert quick().fit(texts, labels).candidates_[-1]["score"] > 0.95
+    assert quick().fit(texts, labels, groups=groups).candidates_[-1]["score"] < 0.7
+
+
+def test_a_frames_columns_are_taken_by_name():
+    frame = pd.DataFrame({"title": TEXTS, "body": ["w100 w101"] * 45})
+    model = quick().fit(frame, NUMBERS)
+    assert model.feature_names_in_.tolist() == ["title", "body"] and model.score(frame[["body", "title"]], NUMBERS) == 1
+    with pytest.raises(ValueError, match="lacks the column 'body'"):
+        model.predict(frame[["title"]])
+
+
 def test_a_model_with_an_encoder_survives_joblib_and_saves_as_a_folder(encoder, tmp_path, monkeypatch):
-    for name in ("LEAST_SHARE", "LEAST_DEAR_SHARE", "LEAST_GAIN"):
+    for name in ("MIN_SHARE", "MIN_EXPENSIVE_SHARE", "MIN_GAIN"):
         monkeypatch.setattr(f"ernie.linear.stacking.{name}", -np.inf)
-    monkeypatch.setattr("ernie.automl.tuned.FOLDS", 2)
+    monkeypatch.setattr("ernie.automl.learners.tuned.FOLDS", 2)
     model = ernie.DocumentClassifier(encoder, target_precision=0.5).fit(TEXTS, NUMBERS)
     expected = model.predict_proba(TEXTS)
     joblib.dump(model, tmp_path / "model.joblib")

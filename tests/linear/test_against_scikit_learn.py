@@ -12,12 +12,14 @@ from toys import topics
 from ernie.linear import ridge
 from ernie.linear.baseline import Baseline, sample_within
 from ernie.linear.comparison import beside, compare, verdict
+from ernie.linear.folds import Supervision
 from ernie.linear.stacking import stack
-from ernie.linear.terms import PASSAGE_WORDS, Words
 from ernie.linear.tfidf import Vocabulary
+from ernie.splits import Splitter
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 from ernie.tasks.multi_label import MultiLabel
+from reader.terms import PASSAGE_WORDS, Words
 
 TASK = Classification(["c0", "c1", "c2"], "mean", False)
 
@@ -45,17 +47,23 @@ def test_documents_are_as_alike_as_under_its_tfidf(view, settings):
 
 
 @pytest.mark.parametrize("tuning_documents", [10, 100])
-def test_held_out_scores_are_those_of_leaving_each_document_out(tuning_documents, monkeypatch):
+@pytest.mark.parametrize("groups", [np.arange(25), np.arange(25) ** 2 // 60])
+def test_out_of_fold_scores_are_those_of_leaving_each_group_out(tuning_documents, groups, monkeypatch):
     monkeypatch.setattr(ridge, "TUNING_DOCUMENTS", tuning_documents)
-    features = sparse.random(25, 40, 0.2, "csr", np.float32, random_state=0)
-    targets = np.random.default_rng(0).random((25, 2), np.float32)
-    strength, fit, held_out = ridge.tuned_ridge(features, targets, lambda scores, own: np.square(scores - own).sum())
+    features, generator = sparse.random(25, 40, 0.2, "csr", np.float32, random_state=0), np.random.default_rng(0)
+    targets, weights = generator.random((25, 2), np.float32), 0.2 + generator.random(25, np.float32)
+    supervision = Supervision(targets, Splitter(groups, 0 * groups), weights)
+    strength, fit, found = ridge.tuned_ridge(
+        features, supervision, lambda own, true: np.square(own - true.targets).sum()
+    )
     dense = np.hstack([features.toarray(), np.full((25, 1), ridge.INTERCEPT**0.5)])
-    model = Ridge(strength, fit_intercept=False)
-    expected = [model.fit(np.delete(dense, n, 0), np.delete(targets, n, 0)).predict(dense[[n]])[0] for n in range(25)]
-    np.testing.assert_allclose(held_out, expected, atol=1e-4)
-    for weights, bias in (fit, ridge.ridge(features, targets, strength)):
-        np.testing.assert_allclose(features @ weights + bias, model.fit(dense, targets).predict(dense), atol=0.01)
+
+    def fitted(rows):
+        return Ridge(strength, fit_intercept=False).fit(dense[rows], targets[rows], weights[rows])
+
+    np.testing.assert_allclose(found, [fitted(groups != groups[n]).predict(dense)[n] for n in range(25)], atol=1e-4)
+    for matrix, bias in (fit, ridge.ridge(features, targets, strength, weights)):
+        np.testing.assert_allclose(features @ matrix + bias, fitted(groups >= 0).predict(dense), atol=0.01)
 
 
 @pytest.mark.parametrize("seed", range(5))

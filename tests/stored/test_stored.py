@@ -20,9 +20,9 @@ def stored(kind, holding=""):
     return pytest.mark.parametrize("folder", folders, ids=lambda folder: f"{folder.parents[1].name}-{folder.name}")
 
 
-def assert_answers(model, folder, name, tmp_path, **flags):
+def assert_answers(model, folder, name, tmp_path, tolerance=1e-4, **flags):
     ernie.predict(model=model, input=folder / "input.jsonl", output=tmp_path / name, **flags)
-    assert_alike(read_lines(tmp_path / name), read_lines(folder / name))
+    assert_alike(read_lines(tmp_path / name), read_lines(folder / name), tolerance)
 
 
 def holdout_of(run):
@@ -62,8 +62,12 @@ def test_a_stored_search_continues_to_its_stored_result(folder, tmp_path, monkey
     metrics = ernie.auto(**expected["flags"])
     assert holdout_of("run") == expected["holdout"]
     assert [row["name"] for row in metrics["candidates"]] == list(expected["candidates"])
-    assert_alike({row["name"]: row["score"] for row in metrics["candidates"]}, expected["candidates"])
-    assert_answers("run/best", folder, "answers.jsonl", tmp_path)
+    scores = {row["name"]: row["score"] for row in metrics["candidates"]}
+    kept = [name for name in scores if name == "tfidf" or name in {line["name"] for line in finished}]
+    assert_alike([scores[name] for name in kept], [expected["candidates"][name] for name in kept])
+    # The stages that were still to come do not learn from the holdout, as those of format 2 did.
+    assert_alike(scores, expected["candidates"], 0.06)
+    assert_answers("run/best", folder, "answers.jsonl", tmp_path, 0.06)
     names = {line["name"] for line in finished}
     assert names and [line for line in events("run", "stage") if line["name"] in names] == finished
     assert len(events("run", "start")) == 2
@@ -96,6 +100,22 @@ def test_every_released_name_is_still_there(module):
     found = importlib.import_module(module)
     for name in RELEASED_NAMES[module].split():
         attrgetter(name)(found)
+
+
+SECOND_NAMES = json.loads((FIXTURES / "stored/format_2/names.json").read_text())
+# The workings of `auto`'s four fixed stages. That release's API page did not offer them, and learners replace them.
+STAGE_WORKINGS = {
+    *(f"ernie.automl.{name}" for name in ("data", "encoders", "frozen", "results", "search", "tuned", "words")),
+    *(f"ernie.linear.{name}" for name in ("folds", "vector_heads", "word_learner")),
+    "ernie.inference.blend_folder",
+    "ernie.training.baselines",
+}
+
+
+def test_the_second_releases_names_are_still_there():
+    for module in SECOND_NAMES.keys() - STAGE_WORKINGS:
+        for name in SECOND_NAMES[module].split():
+            attrgetter(name)(importlib.import_module(module))
 
 
 def test_a_program_in_the_released_words_runs():

@@ -10,7 +10,7 @@ from ernie.models.families import BY_MODEL_TYPE, FAMILIES, MODEL_TYPES, model_ty
 from ernie.weights.json_files import NAMED_CONFIGS, Json, named_config, read_json
 from tokenization.errors import InputError, suggest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG_FILES = ("config.json", "model_config.json", "ernie_config.json")
 
 _SIZES = ("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "max_position_embeddings")

@@ -17,7 +17,6 @@ from ernie.models.families import family_of
 from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
-from ernie.tasks.calibration import acceptance_of, cut_for
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
 from ernie.tasks.labelling import LabellingTask
@@ -128,11 +127,6 @@ class Classification(LabellingTask):
         if not self.acceptance:
             return answer
         return answer | {"accepted": answer["probabilities"][answer["label"]] >= self.acceptance["thresholds"][0]}
-
-    def accepting(self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]) -> Classification:
-        confidences, right = np.array([self.decisions(*pair)[0] for pair in zip(examples, answers, strict=True)]).T
-        cut = cut_for(precision, confidences, right)
-        return replace(self, acceptance=acceptance_of(precision, [cut], len(answers), len(answers)))
 
     def predicted(self, answer: Prediction) -> list[str]:
         return [answer["label"]]

@@ -15,7 +15,6 @@ import numpy as np
 from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
-from ernie.tasks.calibration import acceptance_of, cut_for
 from ernie.tasks.labelling import KEPT_LABELS, LabellingTask
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
 from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
@@ -38,6 +37,7 @@ MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshol
 class MultiLabel(LabellingTask):
     name = "multi_label"
     main_metric = "micro_f1"
+    accepts_by_label = True
     score_name = "F1 per document"
     flags = ("label_map_config", "combine", "target_precision")
     tuned_fields = ("thresholds", "temperature", "acceptance")
@@ -96,14 +96,6 @@ class MultiLabel(LabellingTask):
         task = replace(self, thresholds=own)
         return task, list(map(task.restated, answers))
 
-    def accepting(self, precision: float, examples: Sequence[Example], answers: Sequence[Prediction]) -> MultiLabel:
-        given: dict[str, list[tuple[float, bool]]] = {name: [] for name in self.labels}
-        for example, answer in zip(examples, answers, strict=True):
-            for name, decision in zip(answer["labels"], self.decisions(example, answer), strict=True):
-                given[name].append(decision)
-        cuts = [cut_for(precision, *np.reshape(own, (-1, 2)).T) for own in given.values()]
-        return replace(self, acceptance=acceptance_of(precision, cuts, sum(map(len, given.values())), len(answers)))
-
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.segment_heads import YesNoHead
 
@@ -145,7 +137,7 @@ class MultiLabel(LabellingTask):
 
     def with_threshold(self, expected: np.ndarray, targets: np.ndarray) -> MultiLabel:
         """Between the best cut, which is noisy, and half of its F1, which is best where probabilities are exact."""
-        gold, chances = targets.ravel() > 0, expected.ravel()
+        gold, chances = targets.ravel() >= 0.5, expected.ravel()
         cut = _threshold(gold, chances)
         score = f_score(int((gold & (chances >= cut)).sum()), int((chances >= cut).sum()), gold.sum())
         return replace(self, thresholds=[float(cut + score / 2) / 2] * len(self.labels))

@@ -1,0 +1,109 @@
+"""From the candidates so far to a blend: its members' weights, and its decisions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ernie.automl.problem import Problem
+from ernie.automl.stages import BASELINE, Candidate
+from ernie.inference.blend import Blend
+from ernie.inference.disputed import DisputedTexts
+from ernie.linear.folds import covered
+from ernie.linear.stacking import Stack, stack
+from ernie.splits.near_duplicates import members_of
+from ernie.tasks.decisions import Answered, acceptance, common_threshold, decide
+from ernie.tasks.intervals import Score
+from ernie.tasks.whole_text import WholeTextTask
+
+MAX_REPLAYED = 50  # families of near-duplicates that the finished members answer, for a precision target
+
+
+@dataclass(frozen=True)
+class Choice:
+    blend: Blend
+    out_of_fold: np.ndarray  # [texts, K]
+    shares: dict[str, float]  # how much each member moves the scores
+
+    @property
+    def coverage(self) -> float:
+        return (getattr(self.blend.task, "acceptance", None) or {}).get("coverage", 0.0)
+
+
+def choose(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
+    """A member that scored few texts leaves few to support a precision target. It stays only if no coverage is lost."""
+    choice = _blend(problem, candidates)
+    sparsest = min(choice.blend.members, key=lambda name: covered(candidates[name].out_of_fold).sum())
+    if not getattr(choice.blend.task, "acceptance", None) or not candidates[sparsest].expensive:
+        return choice
+    without = choose(problem, {name: one for name, one in candidates.items() if name != sparsest})
+    has_more = covered(without.out_of_fold).sum() > covered(choice.out_of_fold).sum()
+    return without if has_more and (without.coverage > choice.coverage or not choice.coverage) else choice
+
+
+def score_alone(problem: Problem, candidate: Candidate) -> Score | None:
+    """The out-of-fold score of a blend with this one member."""
+    scores = {"own": candidate.out_of_fold}
+    calibrated = _stack(problem, scores, []).scores(scores)
+    return problem.score(common_threshold(problem.task, calibrated, problem.targets), calibrated)
+
+
+def _stack(problem: Problem, out_of_fold: Mapping[str, np.ndarray], expensive: list[str]) -> Stack:
+    stacked = stack(problem.task, problem.targets, out_of_fold, expensive, problem.supervision.weights)
+    return replace(stacked, bias=stacked.bias + _class_bias(problem.task))
+
+
+def _class_bias(task: WholeTextTask) -> np.ndarray | float:
+    """What a loss with --class_weights would have added to the logits."""
+    weights = getattr(task, "class_weights", None)
+    return np.log(np.maximum(weights, 1e-6)) if weights else 0.0
+
+
+def _blend(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
+    out_of_fold = {name: one.out_of_fold for name, one in candidates.items() if name != BASELINE}
+    stacked = _stack(problem, out_of_fold, [name for name, one in candidates.items() if one.expensive])
+    scores, members = stacked.scores(out_of_fold), {name: candidates[name].member for name in stacked.weights}
+    task = common_threshold(problem.task, scores, problem.targets)
+    blend = Blend(task, problem.options.named_columns, members, stacked, _disputed(problem))
+    if precision := problem.options.target_precision:
+        decided = decide(
+            problem.answered(task, scores), [acceptance(precision, partial(_recurring, problem, blend, scores))]
+        )
+        assert isinstance(decided.task, WholeTextTask)
+        blend = replace(blend, own_task=decided.task)
+    return Choice(blend, scores, stacked.shares(out_of_fold))
+
+
+def _disputed(problem: Problem) -> DisputedTexts | None:
+    """Each gets the shares of its copies' labels, as if one more copy had the whole file's."""
+    texts = np.flatnonzero(((problem.targets > 0) & (problem.targets < 1)).any(1))
+    if not (problem.task.label_names and len(texts)):
+        return None
+    copies = np.bincount(problem.text_of_row)[texts, None]
+    shares = (copies * problem.targets[texts].astype(float) + problem.targets.mean(0)) / (copies + 1)
+    scores = problem.task.scores_for(np.clip(shares, 1e-6, 1 - 1e-6)) + _class_bias(problem.task)
+    return DisputedTexts.of([problem.examples[text] for text in texts], scores)
+
+
+def _recurring(problem: Problem, blend: Blend, out_of_fold: np.ndarray, _: Answered) -> Answered:
+    """The answers that new rows would get, if they were drawn like the file's.
+
+    A family of near-duplicates recurs among new rows, and the blend has learnt it, which its folds had not. So the
+    blend answers one text of each large family. The others differ from that answer as their out-of-fold scores do.
+    """
+    rows_of = np.bincount(problem.text_of_row)
+    families = [own for own in members_of(problem.duplicates) if rows_of[own].sum() > 1]
+    families = [own for own in families if rows_of[own].sum() > 2 or np.ptp(problem.targets[own], 0).any()]
+    families = sorted(families, key=lambda own: -rows_of[own].sum())[:MAX_REPLAYED]
+    scores = out_of_fold.copy()
+    if families:
+        typical = np.array([own[(problem.targets[own] @ problem.targets[own].sum(0)).argmax()] for own in families])
+        batch = problem.texts.feature("typical texts of families", lambda: problem.texts[typical])
+        for own, text, learnt in zip(
+            families, typical, replace(blend, disputed=None).decision_function(batch), strict=True
+        ):
+            scores[own] += learnt - np.nan_to_num(out_of_fold[text])
+    if blend.disputed:
+        scores = np.where(covered(scores)[:, None], blend.disputed.corrected(problem.examples, scores), scores)
+    return problem.answered(blend.task, scores)

@@ -1,0 +1,33 @@
+"""The end of a run of `train` or `auto`: the report, each score with its interval, and the verdict."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ernie.linear.comparison import announce
+from ernie.report.page import Report, write_report
+from ernie.tasks import Task
+from ernie.tasks.labelling import LabellingTask
+
+log = logging.getLogger(__name__)
+
+
+def conclude(report: Report, task: Task, folder: Path) -> dict[str, Any]:
+    """Writes report.html, and returns what metrics.json holds."""
+    write_report(report, path := folder / "report.html")
+    log.info("The report is in %s.", path)
+    if isinstance(task, LabellingTask):
+        task.announce_acceptance()
+    intervals = {}
+    for split in report.splits:
+        if split.warning:
+            log.warning("%s", split.warning)
+        if split.score and not report.trial:
+            name, score = split.score
+            log.info("%s: %s %s.", split.name, name, score)
+            intervals[split.name] = {"metric": name, "low": score.low, "high": score.high, "groups": score.groups}
+        if split.comparison and not report.trial:
+            announce(split.name, split.comparison, searched=bool(report.candidates))
+    metrics: dict[str, Any] = {split.name: split.metrics for split in report.splits}
+    comparisons = {split.name: split.comparison for split in report.splits if split.comparison}
+    return metrics | {key: own for key, own in (("baselines", comparisons), ("intervals", intervals)) if own}
