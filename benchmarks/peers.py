@@ -1,5 +1,6 @@
 """The peers' environments, installed from PyPI on first use."""
 
+import fcntl
 import subprocess
 import sys
 from pathlib import Path
@@ -28,9 +29,12 @@ PACKAGES = {
 def peer_python(name: str, root: Path) -> Path:
     folder = root / name
     python, stamp, wanted = folder / "bin" / "python", folder / "installed", " ".join(PACKAGES[name])
-    if not stamp.exists() or stamp.read_text() != wanted:
-        say(f"Installing {name} into {folder}")
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[name]], check=True, stdout=sys.stderr)
-        stamp.write_text(wanted)
+    root.mkdir(parents=True, exist_ok=True)
+    with (root / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # or a second benchmark would clear the folder that the first is filling
+        if not stamp.exists() or stamp.read_text() != wanted:
+            say(f"Installing {name} into {folder}")
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[name]], check=True, stdout=sys.stderr)
+            stamp.write_text(wanted)
     return python

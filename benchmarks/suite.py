@@ -4,7 +4,8 @@ python benchmarks/suite.py --data data [--sets NAME...] [--contestants NAME...] 
 
 --data holds a folder for each set, with train.jsonl and test.jsonl (text, and label or labels), or with train.txt and
 test.txt (tab-separated: label, text_a). A contestant gets the training file alone, and the test texts without labels.
-Stop it at any time: the same command keeps what is finished. The table shows all the results in --output.
+Stop it at any time: the same command keeps what is finished. The table shows all the results in --output, which
+several of these commands can share at once if their --sets differ.
 """
 
 import argparse
@@ -13,49 +14,65 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import ernie
-from benchmarks.common import CHECKOUT, MINILM, RUNNERS, hardware, run, run_for_json, say
+from benchmarks.common import CHECKOUT, RUNNERS, hardware, run, run_for_json, run_ours, say
 from benchmarks.peers import peer_python
-from benchmarks.suite_scores import accuracy, evidence_scores, label_scores
+from benchmarks.suite_scores import accuracy, evidence_scores, label_scores, tallies
 from benchmarks.suite_sets import SETS, DataSet, Row, read_rows, write_rows
 from benchmarks.suite_table import Result, markdown
+from ernie.automl.encoders import E5_SMALL, MULTILINGUAL, PREFIXES
+from ernie.splits import fold_numbers
 from reader.storage import cache_root
 
-MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 OURS = ("auto", "train")
-OTHERS = {"baseline": "tfidf_svm.py", "fasttext": "fasttext_tuned.py", "setfit": "setfit_minilm.py"}
-SINGLE_LABEL_ONLY = ("fasttext", "setfit")  # as their runners are written
+OTHERS = {"baseline": "tfidf_svm.py", "fasttext": "fasttext_tuned.py", "setfit": "setfit_timed.py"}
+TIME_LIMITED = ("auto", "fasttext", "setfit")
+METHOD_VERSION = 2  # raise it when results stop being comparable: those of another version are measured again
 
 
 def encoder_for(data_set: DataSet) -> str:
-    return MULTILINGUAL_MINILM if data_set.chinese else MINILM
+    """The one that `ernie auto` takes on a CPU."""
+    return MULTILINGUAL if data_set.chinese else E5_SMALL
+
+
+def write_job(folder: Path, data_set: DataSet, train: list[Row], test: list[Row], time_limit: int) -> None:
+    """All that a runner gets to see."""
+    write_rows(folder / "train.jsonl", train)
+    write_rows(folder / "test.jsonl", [{"text": row["text"]} for row in test])
+    encoder = encoder_for(data_set)
+    settings = {
+        "chinese": data_set.chinese,
+        "model": encoder,
+        "prefix": PREFIXES.get(encoder, ""),
+        "time_limit": time_limit,
+        "explain": data_set.marked,
+        "folds": fold_numbers([row["text"] for row in train], [row[data_set.label_key] for row in train]).tolist(),
+    }
+    (folder / "job.json").write_text(json.dumps(settings))
 
 
 def run_ernie(contestant: str, data_set: DataSet, folder: Path, arguments: argparse.Namespace) -> Result:
-    def command(*words: Any) -> None:
-        run([sys.executable, "-m", "ernie", *words], PYTHONPATH=str(CHECKOUT))
-
     flags = ["--train_set", folder / "train.jsonl", "--task", data_set.task, "--checkpoints", folder / "run"]
-    flags += ["--time_limit", arguments.time_limit] if contestant == "auto" else ["--model", encoder_for(data_set)]
+    if contestant == "auto":
+        flags += ["--time_limit", arguments.time_limit]
+    else:
+        encoder = encoder_for(data_set)
+        flags += ["--model", encoder, *(["--text_prefix", PREFIXES[encoder]] if encoder in PREFIXES else [])]
     started = time.time()
-    command(contestant, *flags)
+    run([sys.executable, "-m", "ernie", contestant, *flags], PYTHONPATH=str(CHECKOUT))
     seconds = time.time() - started
-    files = ["--input", folder / "test.jsonl", "--output", folder / "predictions.jsonl"]
-    command("predict", "--model", folder / "run/best", *files, *(["--explain", "true"] if data_set.marked else []))
-    return {"seconds": seconds}
+    return {"seconds": seconds, "predict_seconds": run_ours([RUNNERS / "ernie_predict.py", folder])["predict_seconds"]}
 
 
 def run_other(contestant: str, data_set: DataSet, folder: Path, arguments: argparse.Namespace) -> Result:
-    """Its runner trains, writes predictions.jsonl, and prints its settings and the time when training ended."""
+    """Its runner trains, writes predictions.jsonl, and prints its settings and times."""
     python = sys.executable if contestant == "baseline" else peer_python(contestant, arguments.peers)
-    job = {"chinese": data_set.chinese, "model": encoder_for(data_set), "max_steps": arguments.setfit_steps}
     started = time.time()
-    report = run_for_json([python, RUNNERS / OTHERS[contestant], folder, json.dumps(job)])
-    return {"seconds": report.pop("trained_at") - started, "settings": report}
+    report = run_for_json([python, RUNNERS / OTHERS[contestant], folder])
+    return {"seconds": report.pop("trained_at") - started} | report
 
 
 def score(data_set: DataSet, rows: list[Row], answers: list[Row]) -> dict[str, float]:
@@ -66,22 +83,27 @@ def score(data_set: DataSet, rows: list[Row], answers: list[Row]) -> dict[str, f
     return scores
 
 
+def finished(path: Path) -> Result | None:
+    """The result in that file, if there is one and it was measured by today's method."""
+    result = json.loads(path.read_text()) if path.exists() else {}
+    return result if result.get("method_version") == METHOD_VERSION else None
+
+
 def measure(name: str, contestant: str, arguments: argparse.Namespace) -> None:
-    limits = {"auto": f"_{arguments.time_limit}s", "setfit": f"_{arguments.setfit_steps}_steps"}
-    data_set, column = SETS[name], contestant + limits.get(contestant, "")
+    data_set, column = SETS[name], f"{contestant}_{arguments.time_limit}s" if contestant in TIME_LIMITED else contestant
     folder, path = arguments.output / name / column, arguments.output / name / f"{column}.json"
-    if path.exists() or (contestant in SINGLE_LABEL_ONLY and data_set.task == "multi_label"):
+    if finished(path):
         return
     say(f"Running {column} on {name}, in {folder}.")
     train, test = data_set.train_rows(arguments.data), data_set.test_rows(arguments.data)
     shutil.rmtree(folder, ignore_errors=True)  # a run that carried on would seem faster than it is
     folder.mkdir(parents=True)
-    write_rows(folder / "train.jsonl", train)
-    write_rows(folder / "test.jsonl", [{"text": row["text"]} for row in test])
+    write_job(folder, data_set, train, test, arguments.time_limit)
     result = {"set": name, "contestant": column, "train_documents": len(train), "test_documents": len(test)}
     result |= (run_ernie if contestant in OURS else run_other)(contestant, data_set, folder, arguments)
-    result |= {"scores": score(data_set, test, read_rows(folder / "predictions.jsonl")), "hardware": hardware()}
-    (folder / "result").write_text(json.dumps(result, indent=2) + "\n")
+    answers = read_rows(folder / "predictions.jsonl")
+    result |= {"scores": score(data_set, test, answers), "hardware": hardware(), "method_version": METHOD_VERSION}
+    (folder / "result").write_text(json.dumps(result | {"tallies": tallies(test, answers)}) + "\n")
     (folder / "result").replace(path)  # whole or absent
 
 
@@ -92,15 +114,14 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("--output", type=Path, default=Path("output/suite"), help="gets SET/CONTESTANT.json")
     parser.add_argument("--sets", nargs="*", choices=list(SETS), default=list(SETS), help="none: only print the table")
     parser.add_argument("--contestants", nargs="+", choices=everyone, default=everyone)
-    parser.add_argument("--time_limit", type=int, default=600, help="seconds, for `auto`")
-    parser.add_argument("--setfit_steps", type=int, default=20, help="of 16 pairs each")
+    parser.add_argument("--time_limit", type=int, default=600, help="seconds, for `auto`, fastText and SetFit")
     parser.add_argument("--peers", type=Path, default=cache_root() / "peers", help="where the peers are installed")
     arguments = parser.parse_args(words)
     for contestant in arguments.contestants:
         for name in arguments.sets:
             measure(name, contestant, arguments)
-    if not (results := [json.loads(path.read_text()) for path in arguments.output.glob("*/*.json")]):
-        sys.exit(f"{arguments.output} has no results. {' and '.join(SINGLE_LABEL_ONLY)} take single-label sets only.")
+    if not (results := [result for path in arguments.output.glob("*/*.json") if (result := finished(path))]):
+        sys.exit(f"{arguments.output} has no results. Name a set with --sets.")
     print(markdown(results))
 
 

@@ -11,8 +11,17 @@ from benchmarks.suite_sets import Row
 SHORT_PASSAGE = 128  # tokens; a long enough passage overlaps any clause
 
 
+def tallies(rows: list[Row], answers: list[Row]) -> list[tuple[int, int]]:
+    """Each document's part of the numerator and of the denominator of accuracy or of micro F1."""
+    pairs = zip(rows, answers, strict=True)
+    if "labels" not in rows[0]:
+        return [(int(str(row["label"]) == str(answer["label"])), 1) for row, answer in pairs]
+    sets = ((set(row["labels"]), set(answer["labels"])) for row, answer in pairs)
+    return [(2 * len(true & found), len(true) + len(found)) for true, found in sets]
+
+
 def accuracy(rows: list[Row], answers: list[Row]) -> dict[str, float]:
-    hits = [str(row["label"]) == str(answer["label"]) for row, answer in zip(rows, answers, strict=True)]
+    hits = [hit for hit, _ in tallies(rows, answers)]
     scores = {"accuracy": sum(hits) / len(hits)}
     if "probabilities" in answers[0]:  # in ten bins of equal width
         confidences = np.array([max(answer["probabilities"].values()) for answer in answers])
@@ -23,15 +32,14 @@ def accuracy(rows: list[Row], answers: list[Row]) -> dict[str, float]:
 
 def label_scores(rows: list[Row], answers: list[Row]) -> dict[str, float]:
     """Average precision is a mean over the labels that some test document has. It needs only their ranking."""
-    pairs = [(set(row["labels"]), set(answer["labels"])) for row, answer in zip(rows, answers, strict=True)]
-    right, total = sum(len(true & found) for true, found in pairs), sum(len(true) + len(found) for true, found in pairs)
+    earned, possible = np.sum(tallies(rows, answers), 0).tolist()
     precisions = [
         average_precision_score(
             [label in row["labels"] for row in rows], [answer["probabilities"].get(label, 0) for answer in answers]
         )
         for label in sorted({label for row in rows for label in row["labels"]})
     ]
-    return {"micro_f1": 2 * right / total, "mean_average_precision": float(np.mean(precisions))}
+    return {"micro_f1": earned / possible, "mean_average_precision": float(np.mean(precisions))}
 
 
 def evidence_scores(rows: list[Row], answers: list[Row], count_tokens: Callable[[str], int]) -> dict[str, float]:

@@ -1,12 +1,19 @@
 import json
+import sys
+import time
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from benchmarks import suite
-from benchmarks.suite_scores import errors_removed, evidence_scores, label_scores
+from benchmarks.common import RUNNERS
+from benchmarks.intervals import bootstrap, paired_bootstrap, student, wilson
+from benchmarks.suite_scores import errors_removed, evidence_scores, label_scores, tallies
 from benchmarks.suite_sets import SETS, read_rows, write_rows
 from benchmarks.suite_table import markdown
+from ernie.automl.encoders import ENCODERS
+from ernie.splits import fold_numbers
 
 
 def write_set(data, name, **splits):
@@ -40,6 +47,7 @@ def test_label_scores_as_worked_out_on_paper():
     # 1 right, 3 wrong, 2 missed. `a` ranks its documents first and third, `b` its own first, and `c` has none.
     expected = {"micro_f1": 2 / (2 + 3 + 2), "mean_average_precision": ((1 + 2 / 3) / 2 + 1) / 2}
     assert label_scores(rows, answers) == pytest.approx(expected)
+    assert tallies(rows, answers) == [(2, 3), (0, 2), (0, 2)]
 
 
 def test_only_a_true_labels_first_passage_is_evidence():
@@ -57,16 +65,74 @@ def test_only_a_true_labels_first_passage_is_evidence():
     }
 
 
-def test_the_table_gives_errors_removed():
-    common = {"train_documents": 1000, "test_documents": 10, "seconds": 1, "hardware": "an abacus"}
-    scores = {("thucnews", "baseline"): 0.8, ("thucnews", "auto"): 0.9, ("movie_reviews", "auto"): 0.1}
-    scores |= {("imdb_1000", "baseline"): 0.5, ("imdb_1000", "auto"): 0.45}
-    table = markdown(
-        [common | {"set": name, "contestant": who, "scores": {"accuracy": one}} for (name, who), one in scores.items()]
-    )
-    assert "| `thucnews` | 1,000 / 10 | accuracy | 0.800 | 0.900 (+50%) |" in table
-    assert "0.450 (-10%)" in table and "| +20% on 2 |" in table and "an abacus" in table
+def hits(right, count=100):
+    return [(int(n < right), 1) for n in range(count)]
+
+
+def test_intervals_match_the_textbook():
+    assert wilson(90, 100) == pytest.approx((0.8256, 0.9448), abs=1e-4)
+    assert bootstrap(hits(50)) == pytest.approx((0.402, 0.598), abs=0.015)
+    assert student(np.array([1.0, 2, 3])) == pytest.approx((2 - 2.484, 2 + 2.484), abs=1e-3)
+
+
+def test_a_lead_is_paired_by_document():
+    assert paired_bootstrap(hits(50), hits(50)) == (0, 0)
+    assert paired_bootstrap(hits(58), hits(50))[0] > 0 > paired_bootstrap(hits(58), hits(50)[::-1])[0]
+
+
+def test_the_table_gives_intervals_and_leads_and_has_no_empty_cell():
+    common = {"train_documents": 1000, "test_documents": 100, "hardware": "an abacus"}
+    common |= {"seconds": 7, "predict_seconds": 0.5}
+    right = {("thucnews", "baseline"): 80, ("thucnews", "auto"): 90, ("movie_reviews", "auto"): 10}
+    right |= {("imdb_1000", "baseline"): 50, ("imdb_1000", "auto"): 45}
+    results = [
+        common | {"set": name, "contestant": who, "scores": {"accuracy": count / 100}, "tallies": hits(count)}
+        for (name, who), count in right.items()
+    ]
+    results[1]["scores"]["calibration_error"] = 0.04
+    table = markdown(results)
+    assert "| `thucnews` | 1,000 / 100 | accuracy | 0.800 (0.711 to 0.867) | 0.900 (0.826 to 0.945) |" in table
+    assert "| `thucnews` | +0.100 (+0.050 to +0.160), +50% |" in table and "| auto | +20% on 2 |" in table
+    assert "| `movie_reviews` | not run | 7 / 0.5 |" in table and "| not given | 0.040 |" in table
+    assert "|  |" not in table and "an abacus" in table
     assert errors_removed(0.9, 1) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "language", "prefix"), [("imdb_1000", "English", "query: "), ("thucnews", "Chinese", "")]
+)
+def test_a_peer_gets_autos_encoder_time_and_folds(name, language, prefix, tmp_path):
+    texts, labels = [f"text {n}" for n in range(20)], ["a", "b"] * 10
+    rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+    suite.write_job(tmp_path, SETS[name], rows, rows, 60)
+    job = json.loads((tmp_path / "job.json").read_text())
+    assert (job["model"], job["prefix"], job["time_limit"]) == (ENCODERS[language, "cpu"][0], prefix, 60)
+    assert job["folds"] == fold_numbers(texts, labels).tolist()
+
+
+@pytest.mark.parametrize(
+    ("limit", "best", "tried", "folds"), [(0, 1, 1, 1), (40, 4, 2, 5), (20, 4, 2, 2), (500, 4, 3, 5)]
+)
+def test_a_peers_search_leaves_time_for_its_final_fit(limit, best, tried, folds, tmp_path, monkeypatch):
+    rows = [{"text": f"text {n}", "label": "ab"[n % 2]} for n in range(20)]
+    suite.write_job(tmp_path, SETS["thucnews"], rows, rows, limit)
+    monkeypatch.syspath_prepend(RUNNERS)
+    monkeypatch.setattr(sys, "argv", ["runner", str(tmp_path)])
+    from suite_job import Job
+    from timed_search import search
+
+    job, spent = Job(), []
+
+    def trial(seconds, train, held_out):
+        assert not {job.settings["folds"][row] for row in train} & {job.settings["folds"][row] for row in held_out}
+        spent.append(seconds)
+        return job.truth[held_out] == (seconds == 4)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", lambda: sum(spent))
+        choice = search(job, {1: 1, 4: 4, 16: 16}, trial, limit)
+    assert (choice.setting, choice.settings_tried, choice.folds_used) == (best, tried, folds)
+    assert not limit or sum(spent) + 1.25 * best <= limit
 
 
 def test_the_baseline_learns_and_is_not_run_again(tmp_path, capsys):
@@ -78,4 +144,11 @@ def test_the_baseline_learns_and_is_not_run_again(tmp_path, capsys):
     assert json.loads((folder / "baseline.json").read_text())["scores"] == {"micro_f1": 1, "mean_average_precision": 1}
     assert read_rows(folder / "baseline/test.jsonl")[0] == {"text": "oil"}
     suite.main([*words, f"--data={tmp_path / 'gone'}"])
-    assert capsys.readouterr().out == table
+    assert capsys.readouterr().out == table and "1.000 (1.000 to 1.000)" in table
+
+
+def test_a_result_of_an_earlier_method_does_not_count(tmp_path):
+    (tmp_path / "thucnews").mkdir()
+    (tmp_path / "thucnews/baseline.json").write_text(json.dumps({"set": "thucnews", "scores": {"accuracy": 1}}))
+    with pytest.raises(SystemExit, match="no results"):
+        suite.main([f"--output={tmp_path}", "--sets"])

@@ -1,19 +1,14 @@
-"""The baseline: scikit-learn's TF-IDF and linear SVM, tuned by cross-validation. It uses none of the product's code."""
+"""The baseline: scikit-learn's TF-IDF and linear SVM, tuned on the job's folds. It uses none of the product's code."""
 
-import time
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import f1_score
-from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
-from suite_job import Job
+from suite_job import Answer, Job
 
-FOLDS = 5
 LONGEST_NGRAMS = (1, 2, 3)
 STRENGTHS = (1, 0.3, 3, 30)  # the first wins a tie
 THRESHOLDS = np.linspace(-0.8, 0.4, 25)  # on the margin
@@ -26,9 +21,7 @@ class Setting(NamedTuple):
 
 
 job = Job()
-binarizer = MultiLabelBinarizer()
-truth = binarizer.fit_transform(job.labels if job.multi_label else [[label] for label in job.labels])  # [rows, labels]
-never_empty = truth.any(1).all()
+truth = job.truth  # [rows, labels]
 
 
 @cache
@@ -58,27 +51,23 @@ def fit(setting: Setting, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return weights, biases
 
 
-def decide(margins: np.ndarray, threshold: float) -> np.ndarray:
-    """[rows, labels]. The best label always counts if every training document has one."""
-    found = (margins > threshold) & job.multi_label
-    found[np.arange(len(found)), margins.argmax(1)] |= never_empty
-    return found
-
-
 @cache
 def cross_validated(setting: Setting) -> tuple[float, float]:
     """Micro F1, which for one label is accuracy, and the threshold that gives it."""
     margins = np.zeros(truth.shape)
-    folds = (KFold if job.multi_label else StratifiedKFold)(FOLDS, shuffle=True, random_state=0)
-    for seen, held_out in folds.split(truth, truth.argmax(1)):
+    for seen, held_out in job.splits():
         weights, biases = fit(setting, seen)
         margins[held_out] = vectorized(setting.longest_ngram)[1][held_out] @ weights + biases
-    thresholds = THRESHOLDS if job.multi_label else [0]
-    return max((f1_score(truth, decide(margins, one), average="micro"), float(one)) for one in thresholds)
+    return job.best_threshold(margins, np.arange(len(truth)), THRESHOLDS)
 
 
 def best(settings: list[Setting]) -> Setting:
     return max(settings, key=lambda setting: cross_validated(setting)[0])
+
+
+def predict(texts: list[str]) -> list[Answer]:
+    margins = vectorized(chosen.longest_ngram)[0].transform(texts) @ weights + biases
+    return job.answers(margins, threshold, expit(margins) if job.multi_label else None)  # they only rank
 
 
 # One setting at a time, and the n-grams again at the end: longer ones want a larger C.
@@ -87,14 +76,4 @@ chosen = best([chosen._replace(strength=c, balanced=balanced) for balanced in (F
 chosen = best([chosen._replace(longest_ngram=longest) for longest in LONGEST_NGRAMS])
 held_out_score, threshold = cross_validated(chosen)
 weights, biases = fit(chosen, np.arange(len(truth)))
-trained_at = time.time()
-
-margins = vectorized(chosen.longest_ngram)[0].transform(job.test_texts) @ weights + biases
-names = binarizer.classes_
-answers = (
-    {"labels": names[found].tolist(), "probabilities": dict(zip(names, expit(row), strict=True))}  # they only rank
-    if job.multi_label
-    else {"label": names[found][0]}
-    for row, found in zip(margins, decide(margins, threshold), strict=True)
-)
-job.finish(answers, trained_at, **chosen._asdict(), threshold=threshold, cross_validated=held_out_score)
+job.finish(predict, **chosen._asdict(), threshold=threshold, cross_validated=held_out_score)

@@ -85,6 +85,11 @@ def flags(encoder, tmp_path):
     return {"model": encoder, "train_set": files[0], "dev_set": files[1], "checkpoints": tmp_path / "run"}
 
 
+def half_guesswork(seed):
+    """Half of the texts say nothing of their label, so accepting every answer gives a precision of about 2/3."""
+    return topics(150, seed=seed, signal=0.5) + topics(150, seed=seed + 100, signal=0)
+
+
 @pytest.mark.parametrize(
     ("command", "task", "more"),
     [
@@ -94,8 +99,13 @@ def flags(encoder, tmp_path):
     ],
 )
 def test_a_stored_model_and_its_export_decide_as_the_run_did(command, task, more, flags, tmp_path, caplog):
+    for seed, name in enumerate(("train_set", "dev_set")):
+        write_lines(flags[name], half_guesswork(seed))
     metrics = getattr(ernie, command)(**flags, **more, task=task, target_precision=0.8)["dev"]
-    assert metrics["coverage"] > 0.5 and metrics["accepted_precision"] > 0.8 and "to be accepted" in caplog.text
+    new = ernie.evaluate(model=tmp_path / "run", input=write_lines(tmp_path / "new.jsonl", half_guesswork(2)))
+    for scores in (metrics, new):  # `train` chose its thresholds on the dev set, so only new documents test them
+        assert scores["accepted_precision"] >= 0.8 and 0.3 < scores["coverage"] < 0.9
+    assert "to be accepted" in caplog.text
     stored = ernie.load(tmp_path / "run").task
     assert command == "auto" or stored.temperature != 1
     models = [tmp_path / "run"]
