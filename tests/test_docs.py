@@ -55,9 +55,10 @@ def test_the_files_that_a_page_names_exist(page):
     assert [name for name in re.findall(pattern, page.read_text("utf-8")) if not (CHECKOUT / name).exists()] == []
 
 
-def test_the_way_to_the_loss_names_real_code():
-    steps = re.findall(r"\| `([\w/]+)\.py` \| `([\w.]+)` \|", section("architecture.md", "From a file to the loss"))
-    assert len(steps) > 10
+@pytest.mark.parametrize("title", ["From a file to the loss", "From a file to a blend"])
+def test_the_ways_through_the_code_name_real_code(title):
+    steps = re.findall(r"\| `([\w/]+)\.py` \| `([\w.]+)` \|", section("architecture.md", title))
+    assert len(steps) > 4
     start_paddle()
     for path, name in steps:
         module = import_module(path.replace("/", "."))

@@ -53,7 +53,7 @@ def score_of_tallies(task: WholeTextTask, tallies: np.ndarray, groups: np.ndarra
         low, high = np.tanh(np.arctanh(bounded) + deviations * error * np.array([-1, 1]))
     else:
         low, high = -1, 1
-    return Score(value, float(min(low, value)), float(max(high, value)), len(tallies), count)
+    return Score(value, float(np.clip(low, -1, value)), float(np.clip(high, value, 1)), len(tallies), count)
 
 
 def summed_by_group(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
