@@ -73,7 +73,7 @@ def test_copies_do_not_flatter_cross_validation(tmp_path):
     generator = random.Random(0)
     noise = [(index, generator.choice("ab"), words(generator, 20)) for index in range(100)]
     (scores,) = ernie.check(write_rows(tmp_path / "data.tsv", noise * 4))["baseline"]["scores"]
-    assert scores["documents"] == 100 and scores["tfidf"]["accuracy"] < 0.7
+    assert scores["documents"] == 400 and scores["interval"]["groups"] == 100 and scores["tfidf"]["accuracy"] < 0.7
 
 
 def test_chinese_is_read_by_characters(tmp_path):

@@ -11,7 +11,6 @@ import ranks
 from helpers import events, tiny_flags, words, write_rows
 
 import ernie
-from ernie.training import reporting
 
 
 @pytest.fixture
@@ -70,7 +69,7 @@ def test_a_run_is_unfinished_until_it_has_its_report_and_resumes_with_whole_curv
     pytest.importorskip("tensorboardX")
     run, flags = flags["checkpoints"], flags | {"dashboard": "tensorboard", "save_steps": 2}
     with monkeypatch.context() as patch, pytest.raises(ernie.InputError, match=r"report\.html: cannot be written"):
-        patch.setattr(reporting, "write_report", Mock(side_effect=OSError("disk full")))
+        patch.setattr("ernie.report.conclusion.write_report", Mock(side_effect=OSError("disk full")))
         ernie.train(**flags)
     (run / "step_4" / "state.json").unlink()
     ernie.train(**flags)

@@ -157,7 +157,7 @@ def test_of_very_many_labels_a_run_keeps_the_likeliest_and_scores_the_same(task,
     for name, seed in (("train_set", 0), ("dev_set", 1)):
         write_lines(flags[name], topics(120, 30, seed=seed, signal=0.8))
     with monkeypatch.context() as patch:
-        patch.setattr(labelling, "MOST_WHOLE_LABELS", 25)
+        patch.setattr(labelling, "MAX_WHOLE_LABELS", 25)
         abridged = ernie.train(**flags, task=task, epoch=1)["dev"]
     assert max(len(one["probabilities"]) for one in read_lines(tmp_path / "run/dev_predictions.jsonl")) < 25
     whole = ernie.evaluate(model=tmp_path / "run", input=flags["dev_set"])

@@ -73,7 +73,7 @@ def test_a_large_file_is_sampled_by_class_and_keeps_its_proportions(flags, tmp_p
     path = write_lines(
         tmp_path / "a.jsonl", [{"text": "w5 w6", "label": c} for c, n in sizes.items() for _ in range(n)]
     )
-    monkeypatch.setattr(first_fit, "MOST_DOCUMENTS", 12)
+    monkeypatch.setattr(first_fit, "MAX_DOCUMENTS", 12)
     monkeypatch.setattr(first_fit, "PER_CLASS", 2)
     monkeypatch.setattr(first_fit.FirstFit, "_layer", lambda *given: read.append(given[1]) or layer(*given))
     flags |= {"learning_rate": 0, "epoch": 1, "batch_size": 200, "train_set": path, "dev_set": None, "overwrite": True}
