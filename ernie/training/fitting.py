@@ -55,7 +55,6 @@ def fit_model(
         trainer.take_steps()
     else:
         _describe(run, trainer)
-        run.event_log.note("start", trainer.state.step)
         trainer.fit()
     return trainer
 

@@ -88,6 +88,7 @@ def _fine_tune(
     run = Run(options, prepared.hyperparameters, model, world, folder, event_log, prepared.kept_labels)
     state = RunState(**start["state"]) if "state" in start else RunState(start["identity"], fresh)
     datasets, checkpoint = prepared.datasets, Path(start["checkpoint"]) if "checkpoint" in start else None
+    run.event_log.note("start", state.step)  # before the dashboard, which replays the events up to this step
     with dashboard(options.dashboard if world.leads else None, folder, run.event_log):
         trainer = fit_model(run, datasets["train"], precision, state, datasets.get("dev"), checkpoint)
 

@@ -28,7 +28,7 @@ def test_a_model_behind_tfidf_is_called_so_everywhere_and_check_agrees(flags, tm
 
 def test_a_large_file_is_read_again_for_a_sample(flags, monkeypatch):
     monkeypatch.setattr(datasets, "HELD_CHARACTERS", 100)
-    monkeypatch.setattr(baselines, "SHORT_RUN_TOKENS", 30 * baselines.LEAST_COST)
+    monkeypatch.setattr(baselines, "SHORT_RUN_TOKENS", 30 * baselines.MIN_COST)
     found = ernie.train(**flags)["baselines"]["dev"]["tfidf"]
     assert found["training_documents"] == 30 and found["accuracy"] > 0.95
 
