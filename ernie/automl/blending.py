@@ -17,6 +17,7 @@ from ernie.tasks.decisions import Answered, acceptance, common_threshold, decide
 from ernie.tasks.intervals import Score
 from ernie.tasks.whole_text import WholeTextTask
 
+MIN_STOCK_COPIES = 5
 MAX_REPLAYED = 50  # families of near-duplicates that the finished members answer, for a precision target
 
 
@@ -67,8 +68,10 @@ def _blend(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
     task = common_threshold(problem.task, scores, problem.targets)
     blend = Blend(task, problem.options.named_columns, members, stacked, _disputed(problem))
     if precision := problem.options.target_precision:
+        is_stock = (np.bincount(problem.text_of_row) >= MIN_STOCK_COPIES) & covered(scores)  # it will come again
+        expected = np.where(is_stock[:, None], _corrected(problem, blend, scores), scores)
         decided = decide(
-            problem.answered(task, scores), [acceptance(precision, partial(_recurring, problem, blend, scores))]
+            problem.answered(task, expected), [acceptance(precision, partial(_recurring, problem, blend, scores))]
         )
         assert isinstance(decided.task, WholeTextTask)
         blend = replace(blend, own_task=decided.task)
@@ -104,6 +107,11 @@ def _recurring(problem: Problem, blend: Blend, out_of_fold: np.ndarray, _: Answe
             families, typical, replace(blend, disputed=None).decision_function(batch), strict=True
         ):
             scores[own] += learnt - np.nan_to_num(out_of_fold[text])
-    if blend.disputed:
-        scores = np.where(covered(scores)[:, None], blend.disputed.corrected(problem.examples, scores), scores)
-    return problem.answered(blend.task, scores)
+    return problem.answered(blend.task, _corrected(problem, blend, scores))
+
+
+def _corrected(problem: Problem, blend: Blend, scores: np.ndarray) -> np.ndarray:
+    """`scores` [texts, K], with the blend's own for the disputed texts among those that have any."""
+    if not blend.disputed:
+        return scores
+    return np.where(covered(scores)[:, None], blend.disputed.corrected(problem.examples, scores), scores)

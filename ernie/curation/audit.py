@@ -20,7 +20,8 @@ from ernie.curation.options import AuditOptions
 from ernie.inference.members import Batch
 from ernie.inference.writers import check_output, write_answers
 from ernie.splits import near_duplicates
-from ernie.splits.rows import with_split_columns
+from ernie.splits.near_duplicates import numbered
+from ernie.splits.rows import duplicates_among, with_split_columns
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 from ernie.tasks.labelling import LabellingTask
@@ -45,7 +46,8 @@ def audit_labels(flags: AuditOptions) -> Row:
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
     task_class, examples = read_training_file(options)
     examples = with_split_columns(examples, flags.train_set, options, options.read_options)
-    conflicts = _conflicts(examples, near_duplicates(examples))
+    both_ways = zip(near_duplicates(examples).tolist(), duplicates_among(task_class, examples).tolist(), strict=True)
+    conflicts = _conflicts(examples, numbered(both_ways))  # alike by their texts alone, and also given their labels
     data = arrange(task_class, examples, options, MAX_WORDS, share=0)
     if not data.problem.can_be_scored:
         raise InputError(

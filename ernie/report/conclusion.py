@@ -18,7 +18,7 @@ def conclude(report: Report, task: Task, folder: Path) -> dict[str, Any]:
     log.info("The report is in %s.", path)
     if isinstance(task, LabellingTask):
         task.announce_acceptance()
-    intervals = {}
+    intervals, target = {}, (getattr(task, "acceptance", None) or {}).get("precision", 0)
     for split in report.splits:
         if split.warning:
             log.warning("%s", split.warning)
@@ -26,6 +26,11 @@ def conclude(report: Report, task: Task, folder: Path) -> dict[str, Any]:
             name, score = split.score
             log.info("%s: %s %s.", split.name, name, score)
             intervals[split.name] = {"metric": name, "low": score.low, "high": score.high, "groups": score.groups}
+        if (precision := split.metrics.get("accepted_precision", 1)) < target:
+            log.warning(
+                "%s: the accepted answers' precision is %.3f, which is under the target of %g. Unless these documents "
+                "are few, they are unlike the ones that chose the threshold.", split.name, precision, target,
+            )  # fmt: skip
         if split.comparison and not report.trial:
             announce(split.name, split.comparison, searched=bool(report.candidates))
     metrics: dict[str, Any] = {split.name: split.metrics for split in report.splits}

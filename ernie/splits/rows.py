@@ -10,7 +10,7 @@ import numpy as np
 from ernie.options import SplitOptions
 from ernie.splits.minhash import linked
 from ernie.splits.near_duplicates import Labels, near_duplicates, numbered
-from ernie.splits.splitter import Splitter
+from ernie.splits.splitter import MAX_TIE_SHARE, Splitter
 from ernie.tasks import Example, Task
 from ernie.tasks.regression import Regression
 from reader.dates import read_times
@@ -22,6 +22,7 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
+MAX_JOINED = 3  # values of --group_column that one text can make a single group of
 NOTABLE_SHARE = 0.02  # of the rows
 
 
@@ -67,6 +68,9 @@ def splitter_for(task: type[Task], examples: Sequence[Example], duplicates: np.n
     groups = duplicates = duplicates_among(task, examples) if duplicates is None else numbered(duplicates.tolist())
     if examples[0].group is not None:
         by_column = numbered(example.group for example in examples)
+        # A text that many groups have, such as "Thanks!", would join them all. It is a group of its own.
+        is_stock = np.bincount(np.unique(np.stack([duplicates, by_column]), axis=1)[0])[duplicates] > MAX_JOINED
+        by_column = numbered(np.where(is_stock, -1 - duplicates, by_column).tolist())
         leaders = [np.unique(own, return_index=True)[1][own] for own in (duplicates, by_column)]
         groups = linked(len(examples), np.tile(np.arange(len(examples)), 2), np.concatenate(leaders))
     times = None if examples[0].time is None else np.array([example.time for example in examples])
@@ -78,15 +82,31 @@ def describe_holdout(splitter: Splitter, labels: Sequence[Sequence[str]], held: 
     if not held.any():
         return 0.0, []
     if splitter.times is not None:
-        late, early = ({label for row in np.flatnonzero(side) for label in labels[row]} for side in (held, ~held))
-        note = f"Only the holdout has the label(s) {listing(sorted(late - early))}, so the model cannot learn them."
-        return 0.0, [note] if late - early else []
+        return _describe_latest(splitter.times, labels, held)
     share = 1 - float(splitter.can_hold_out(labels).mean())
     note = (
         f"{share:.0%} of the rows could not be held out, as their class has no other independent document or their "
         "group is too large. The holdout's score says nothing of such documents, which are usually harder."
     )
     return share, [note] if share >= NOTABLE_SHARE else []
+
+
+def _describe_latest(times: np.ndarray, labels: Sequence[Sequence[str]], held: np.ndarray) -> tuple[float, list[str]]:
+    late, early = ({label for row in np.flatnonzero(side) for label in labels[row]} for side in (held, ~held))
+    notes, since = [], times[held].min()
+    if late - early:
+        notes.append(
+            f"Only the holdout has the label(s) {listing(sorted(late - early))}, so the model cannot learn them."
+        )
+    if np.mean(times == since) > MAX_TIE_SHARE:
+        notes.append("Many rows have the same time, so those that come last in the file count as the latest.")
+    share = float(1 - held[times > since].mean()) if (times > since).any() else 0.0
+    if share >= NOTABLE_SHARE:
+        notes.append(
+            f"{share:.0%} of the latest rows stay in training, as they belong to a group or repeat a text that began "
+            "earlier. The holdout's score says nothing of such documents."
+        )
+    return share, notes
 
 
 def duplicates_among(
@@ -101,7 +121,8 @@ def _comparable_labels(task: type[Task], examples: Sequence[Example]) -> Labels 
         return None
     if issubclass(task, Regression):
         return Regression("mean").targets(examples)[:, 0]
-    return [json.dumps(example.label) for example in examples]
+    several = isinstance(examples[0].label, list | dict)
+    return [(json.dumps(one.label),) if several else json.dumps(one.label) for one in examples]
 
 
 def _group_name(cell: object, place: str) -> Hashable:

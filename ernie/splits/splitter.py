@@ -18,6 +18,7 @@ from ernie.splits.near_duplicates import members_of, near_duplicates, numbered
 FOLDS = 5
 MIN_SCORED = 4  # rows
 LATE_SHARE = 0.5  # with times, the folds cover the latest half, so that each is scored after much earlier data
+MAX_TIE_SHARE = 0.2  # of the rows; fewer with one time stay together, and more are ordered as the file has them
 LARGE_SHARE = 0.25  # of the holdout; a group with more rows decides much of its score
 # A stratified holdout shares the chance imbalance of a small file with the training rows, which flatters the score.
 MIN_PER_STRATUM = 25  # groups, on average; with fewer, the holdout is a plain random sample
@@ -125,7 +126,9 @@ class Splitter:
         assert self.times is not None
         began = np.full(len(self.sizes), np.inf)
         np.minimum.at(began, self.groups, self.times)
-        return np.searchsorted(np.sort(-began[self.groups]), -began[self.groups], side="right") / len(self)
+        _, moments, ties = np.unique(began[self.groups], return_inverse=True, return_counts=True)
+        order = moments * len(self) + self.groups * (ties[moments] > MAX_TIE_SHARE * len(self))
+        return np.searchsorted(np.sort(-order), -order, side="right") / len(self)
 
     def _latest(self, share: float) -> np.ndarray:
         cuts = np.unique(self._later_share)[:-1]
@@ -133,8 +136,6 @@ class Splitter:
 
     def _periods(self, count: int) -> np.ndarray:
         """[N], 0 for the latest rows. The earliest have `count`, unless every row is to be scored."""
-        if len(np.unique(self._later_share)) == 1:  # all began at once, so time cannot order them
-            return self._dealt(count + (not self.scores_every_row))
         covered = 1.0 if self.scores_every_row else LATE_SHARE
         ends = covered * np.arange(1, count + (not self.scores_every_row)) / count
         return np.sum([~self._latest(end) for end in ends], 0)
@@ -147,7 +148,7 @@ class _Text(NamedTuple):
 
 def fold_numbers(texts: Sequence[str], labels: Sequence[str | list[str]]) -> np.ndarray:
     """[N], each row's fold, so that another program can be tuned on the same folds as ours."""
-    names = list(map(str, labels))
+    names = [tuple(label) if isinstance(label, list) else label for label in labels]
     numbers = np.zeros(len(texts), int)
     for number, fold in enumerate(Splitter(near_duplicates(list(map(_Text, texts)), names), numbered(names)).folds()):
         numbers[fold.scored] = number

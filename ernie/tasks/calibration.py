@@ -63,22 +63,22 @@ def cut_for(
 ) -> Cut:
     """The lowest threshold whose accepted answers have that precision, by its lower bound.
 
-    Where answers depend on each other it must hold twice: with each counted at its `worth`, which speaks for new kinds
-    of documents, and for `as_served`, where every row counts as often as it occurs.
+    Where answers depend on each other, it must hold with each counted at its `worth`, with each counted in full, and
+    for `as_served`, which are the answers to the same rows once the model has learnt those that recur.
     """
     if not len(confidences):
         return Cut(NEVER, 0, math.inf)
-    independent = Outcomes(confidences, right, np.ones(len(right)) if worth is None else worth)
-    thresholds, as_served = np.unique(confidences)[::-1], as_served or independent
-    (hits, counts), (served_hits, served) = independent.at_least(thresholds), as_served.at_least(thresholds)
-    holds = np.minimum(lower_bound(hits, counts), lower_bound(served_hits, served)) >= precision
+    rows, thresholds = Outcomes(confidences, right, np.ones(len(right))), np.unique(confidences)[::-1]
+    ways = [rows if worth is None else rows._replace(worth=worth), rows, as_served or rows]
+    hits, counts = np.transpose([one.at_least(thresholds) for one in ways], (1, 0, 2))  # each [ways, thresholds]
+    holds = lower_bound(hits, counts).min(0) >= precision
     if holds.any():
-        return Cut(float(thresholds[holds][-1]), round(served[holds][-1]), 1.0)
+        return Cut(float(thresholds[holds][-1]), round(counts[-1, holds][-1]), 1.0)
     sizes = np.unique(np.geomspace(1, MAX_NEEDED, 400).astype(int))
-    shares, factor = np.minimum(hits / counts, served_hits / np.maximum(served, 1)), math.inf
+    shares, factor = (hits / np.maximum(counts, 1e-9)).min(0), math.inf
     for at in np.unique(np.linspace(0, len(thresholds) - 1, 50).astype(int)):
         if len(enough := sizes[lower_bound(shares[at] * sizes, sizes) >= precision]):
-            factor = min(factor, enough[0] / counts[at])
+            factor = min(factor, enough[0] / counts[0, at])
     return Cut(NEVER, 0, factor)
 
 

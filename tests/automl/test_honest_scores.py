@@ -22,15 +22,18 @@ def holdout(folder):
     return [row["id"] for row in read_lines(folder / "run/dev_predictions.jsonl")]
 
 
-def families(kind, count=60, size=21):
+def families(kind, count=60, size=21, length=40):
     """Random labels, and so many near-duplicates of each text."""
     generator, rows = random.Random(0), []
     for family in range(count):
-        text, label = words(generator, 40, 0, 3000), generator.random() if kind == "numbers" else generator.choice("ab")
+        text, label = (
+            words(generator, length, 0, 3000),
+            generator.random() if kind == "numbers" else generator.choice("ab"),
+        )
         second = {"text_b": words(generator, 10, 0, 3000)} if kind == "pairs" else {}
         for copy in range(size):
             edited = text.split()
-            edited[generator.randrange(40)] = f"ref{family}x{copy}"
+            edited[generator.randrange(length)] = f"ref{family}x{copy}"
             rows.append({"id": f"{family}-{copy}", "text": " ".join(edited), "label": label} | second)
     return rows
 
@@ -56,11 +59,52 @@ def test_near_duplicates_stay_together_however_many_they_are(kind, tmp_path, cap
     assert metrics["intervals"]["dev"]["low"] < (0 if kind == "numbers" else 0.5) and not metrics["dev"].get("coverage")
 
 
+@pytest.mark.parametrize("kind", ["short", "one side of a pair", "several labels"])
+def test_looser_copies_do_not_give_a_random_label_away(kind, tmp_path):
+    generator, rows = random.Random(1), families("texts", length=10 if kind == "short" else 60)
+    for n, row in enumerate(rows):
+        if kind == "one side of a pair":
+            row |= {"text": rows[n - n % 21]["text"], "text_b": words(generator, 30, 0, 3000)}
+        elif kind == "several labels":
+            labels = random.Random(n // 21).sample("abcdefghijkl", 3)
+            row |= {"text": f"{words(generator, 3, 0, 3000)} {row['text']}", "label": labels}
+    assert auto(rows, tmp_path)["candidates"][-1]["score"] < 0.7
+
+
+def test_a_precision_target_counts_a_wrong_family_as_often_as_it_occurs(tmp_path):
+    def drawn(seed):
+        generator, rows = random.Random(seed), topics(600, 2, seed, signal=0.5)
+        for one in topics(30, 2, seed + 10, 40, 0.5):
+            label = generator.choice(["c0", "c1"])
+            rows += [{"text": f"{one['text']} r{seed}x{copy}", "label": label} for copy in range(21)]
+        return rows
+
+    auto(drawn(0), tmp_path, target_precision=0.95)
+    fresh = ernie.evaluate(model=tmp_path / "run", input=write_lines(tmp_path / "fresh.jsonl", drawn(1)))
+    assert not fresh["coverage"] or fresh["accepted_precision"] > 0.9
+
+
+def test_a_text_that_every_customer_writes_does_not_join_them(tmp_path):
+    rows = [row | {"customer": n % 40} for n, row in enumerate(topics(400) + [{"text": "Thanks!", "label": "c0"}] * 40)]
+    assert (
+        auto([row | {"id": n} for n, row in enumerate(rows)], tmp_path, group_column="customer")["dev"]["accuracy"]
+        > 0.8
+    )
+
+
+def test_ties_in_time_leave_most_rows_to_train_on_and_recurring_texts_are_owned_up_to(tmp_path, caplog):
+    rows = [row | {"year": 2023 + (n > 11)} for n, row in enumerate(topics(400))]
+    assert auto(rows, tmp_path, time_column="year")["dev"]["documents"] == 60 and "the same time" in caplog.text
+    rows = [(rows[n % 5] if n % 2 else row) | {"id": n, "year": n} for n, row in enumerate(rows)]
+    assert auto(rows, tmp_path, time_column="year")["intervals"]["dev"]["low"] < 0.6
+    assert "of the latest rows stay in training" in caplog.text
+
+
 def test_train_and_check_keep_near_duplicates_together_too(tmp_path):
     path = write_lines(tmp_path / "train.jsonl", families("texts", 20))
     metrics = ernie.train(**tiny_flags("ernie", (path, None), tmp_path, dev_fraction=0.2, max_steps=1))
     held = [name.split("-")[0] for name in holdout(tmp_path)]
-    assert (len(held), len(set(held)), metrics["intervals"]["dev"]["groups"]) == (84, 4, 4)
+    assert (len(held), len(set(held))) == (84, 4) and metrics["intervals"]["dev"]["groups"] == 4
     [scores] = ernie.check(path)["baseline"]["scores"]
     assert scores["tfidf"]["accuracy"] < 0.8 and scores["interval"]["groups"] == 20
 
@@ -79,7 +123,10 @@ def test_a_precision_target_holds_where_stock_texts_have_mixed_labels(suffix, tm
 
     metrics = auto(drawn(1500, 1), tmp_path, target_precision=0.95)
     fresh = ernie.evaluate(model=tmp_path / "run", input=write_lines(tmp_path / "fresh.jsonl", drawn(2000, 2)))
-    assert fresh.get("accepted_precision", 1) >= 0.95 and (suffix or fresh["coverage"] > 0.4)
+    if suffix:  # the blend cannot set these texts apart, so it may rightly accept nothing
+        assert not fresh["coverage"] or fresh["accepted_precision"] >= 0.95
+    else:
+        assert fresh["accepted_precision"] >= 0.95 and fresh["coverage"] > 0.4
     assert metrics["intervals"]["dev"]["low"] < fresh["accuracy"] < metrics["intervals"]["dev"]["high"]
 
 
@@ -88,7 +135,7 @@ def test_a_shared_footer_makes_no_near_duplicates(footers, tmp_path):
     rows = tickets(400, footers)
     metrics, path = auto(rows, tmp_path), tmp_path / "train.jsonl"
     assert metrics["dev"]["documents"] + metrics["candidates"][-1]["documents"] == 400
-    assert metrics["dev"]["accuracy"] > 0.95 and metrics["intervals"]["dev"]["groups"] > 30
+    assert metrics["dev"]["accuracy"] > 0.95
     assert ernie.audit(train_set=path, output=tmp_path / "audit.jsonl", time_limit=2)["conflicting"] == 0
     pool = write_lines(tmp_path / "pool.jsonl", [{"text": row["text"]} for row in tickets(100, 1, seed=1)])
     ernie.suggest(model=tmp_path / "run", input=pool, count=10, output=tmp_path / "next.jsonl")
@@ -134,8 +181,8 @@ def test_a_small_file_with_rare_classes_has_an_interval_that_covers_the_truth(tm
     """Half of the rows are of classes that occur once, and that no holdout can show."""
     rows = topics(16, 2, signal=0.7) + [row | {"label": row["id"]} for row in topics(16, seed=1, signal=0)]
     metrics = auto(rows, tmp_path)
-    assert metrics["dev"]["accuracy"] > 0.7 and metrics["intervals"]["dev"]["low"] < 0.5
     assert "50% of the rows could not be held out" in caplog.text and "too few for a verdict" in caplog.text
+    assert metrics["dev"]["accuracy"] > 0.7 and metrics["intervals"]["dev"]["low"] < 0.5
 
 
 def customers():

@@ -61,7 +61,7 @@ def test_no_split_parts_a_group_or_learns_from_the_future(seed, timed):
     began = np.array([times[groups == group].min() for group in groups])
     for train, own in folds:
         assert not set(groups[train]) & set(groups[own])
-        assert not timed or len(set(began)) == 1 or began[train].max() < times[own].min()
+        assert not timed or began[train].max() <= times[own].min()
 
 
 @pytest.mark.parametrize("count", [32, 400])
