@@ -31,20 +31,24 @@ setup(
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[
         "chardet>=7.8",  # 7.7 takes English with a few Chinese words in GBK for Windows-1252
+        "cn2an>=0.5.24",
         "filelock>=3.12",
         "jinja2>=3.1",
         "huggingface_hub>=2.1.1",  # 2.0 gives up if a rate limit meets its listing of a repository
         "numba>=0.59",
         "numpy>=1.24.2,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "pooch>=1.8.2",
+        "price-parser>=0.5.1",
         "psutil>=5.9.4",
         "python-dateutil>=2.8.2",
         "pyyaml>=6.0.1",
+        "rapidfuzz>=3.9",
         "requests>=2.33",  # 2.31 warns on import that it does not know chardet 7
         "safetensors>=0.4",
         "scikit-learn>=1.3",
         "scipy>=1.11.1",
         "sentencepiece>=0.2.2",  # the first with character offsets
+        "text2num>=3.0.1",
         "tokenizers>=0.23.3,<1",  # earlier ones exclude huggingface_hub 2, and 1.0 has no offsets
         "tqdm>=4.66",
         "urllib3>=2.0.7",  # with version 1, pooch takes a transfer that broke off for a whole file

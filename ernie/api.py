@@ -34,6 +34,7 @@ from ernie.options import (
 from ernie.runtime import choose_device
 from ernie.runtime.logs import counted, show_progress, showing_progress
 from ernie.tasks import Example
+from ernie.tasks.fields import Fields
 from ernie.tasks.intervals import main_score
 from ernie.tasks.spec import overrides_in
 from ernie.tasks.whole_text import WholeTextTask
@@ -108,13 +109,16 @@ def evaluate(**flags: Any) -> dict[str, Any]:
     warn_of_one_class(str(options.input), known)
     found = ranks.share(partial(predictor.stream, batch_size=options.batch_size), known)
     answers = [task.abridged(*pair) for pair in zip(known, counted(found, len(known)), strict=True)]
-    if isinstance(task, WholeTextTask):
+    if isinstance(task, WholeTextTask | Fields):
         from ernie.linear.comparison import compare, verdict  # SciPy's solvers are slow to import
         from ernie.splits.rows import duplicates_among
 
         groups = duplicates_among(type(task), known)
         log.info("%s %s.", task.main_metric, main_score(task, known, answers, groups))
-        if (conclusion := verdict(compare((task, answers), known, None, groups))).warns:
+        if (
+            isinstance(task, WholeTextTask)
+            and (conclusion := verdict(compare((task, answers), known, None, groups))).warns
+        ):
             log.warning("%s", conclusion.text)
     return {"documents": len(known), **task.metrics(known, answers)}
 
@@ -129,7 +133,7 @@ def predict(**flags: Any) -> None:
     work = partial(predictor.stream, batch_size=options.batch_size, explain=options.explain, top_k=options.top_k)
     answers = counted(ranks.share(work, examples))
     if ranks.leads:
-        write_answers(answers, options.output, ranked=bool(options.top_k))
+        write_answers(answers, options.output, bool(options.top_k), predictor.task.table_row)
     else:
         deque(answers, 0)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from reader.layout import open_columns
 from reader.options import ReadOptions
 from reader.tables import Problem, place
-from reader.tables.columns import column_key
-from reader.tables.table import file_name, listing
-from tokenization.errors import InputError, suggest
+from reader.tables.columns import column_index
+from reader.tables.table import file_name
+from tokenization.errors import InputError
 
 
 def read_further_columns(
@@ -30,16 +30,3 @@ def read_further_columns(
             "as JSON Lines, or leave the flag out."
         )
     return {flag: {where: row[flag] for where, row in rows.items()} for flag in names}
-
-
-def column_index(where: str, columns: list[str], flag: str, name: str) -> int:
-    """The position of the column that a flag names. Letter case and spaces count only where two columns need them."""
-    matches = [index for index, column in enumerate(columns) if column == name]
-    matches = matches or [index for index, column in enumerate(columns) if column_key(column) == column_key(name)]
-    if not matches:
-        raise InputError(
-            f"{where}: --{flag} {name!r} is not among the columns {listing(columns)}.{suggest(name, columns)}"
-        )
-    if len(matches) > 1:
-        raise InputError(f"{where}: --{flag} {name!r} could be any of {len(matches)} columns. Rename all but one.")
-    return matches[0]

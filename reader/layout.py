@@ -22,11 +22,11 @@ _YES, _NO = ("1", "true", "yes", "x"), ("0", "false", "no")
 
 @contextmanager
 def open_columns(
-    path: str | Path, options: ReadOptions, labelled: bool | None, names: Iterable[str] = ()
+    path: str | Path, options: ReadOptions, labelled: bool | None, names: Iterable[str] = (), may_be_prose: bool = True
 ) -> Iterator[tuple[Table, dict[str, str]]]:
     """The table, and the name of each role's column where that is settled. `names` are further ones to expect."""
     score = partial(count_familiar, [*names, *(options.columns().values() if options.header else ())])
-    prose = labelled is False and not options.text_column
+    prose = may_be_prose and labelled is False and not options.text_column
     with open_table(path, score, options.encoding, options.encoding_errors, options.header, prose) as table:
         for role, name in options.columns().items():
             table = _with_combined(table, role, name)
@@ -66,7 +66,10 @@ def _marked_labels(indices: dict[str, int], cells: Sequence[object]) -> list[str
     marks = {name: _mark(cells[index]) for name, index in indices.items()}
     for name, mark in marks.items():
         if mark not in (*_YES, *_NO, ""):
-            return Problem(f"has {excerpt(mark)} under {excerpt(name)}", "Write 0 or 1")
+            return Problem(
+                f"has {excerpt(mark)} under {excerpt(name)}",
+                "Write 0 or 1, or give --task fields if these columns hold values",
+            )
     if not any(marks.values()):
         return Problem("is empty", "Write 0s if no label applies")
     return [name for name, mark in marks.items() if mark in _YES]

@@ -26,6 +26,7 @@ class ReadOptions:
     encoding_errors: str = "strict"
     span_offsets: str | None = None
     on_bad_row: Callable[[str, Problem], None] | None = None  # takes its place and problem, and reading goes on
+    other_columns: Sequence[str] = ()  # those that other flags name, and that are therefore no fields
 
     def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
         """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""

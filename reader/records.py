@@ -3,11 +3,14 @@
 import logging
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from reader.field_columns import field_columns, read_cells
 from reader.layout import open_columns, zero_one_columns
 from reader.options import ReadOptions
 from reader.tables import Problem, Table, place
@@ -23,6 +26,9 @@ __all__ = ["ReadOptions", "Record", "place", "read_records"]
 logger = logging.getLogger(__name__)
 
 _SKIPPED_ROWS_PER_WARNING = 100
+_WHOLE_ROW = "\0"  # the name of a column that no file has
+
+Parser = Callable[[object], Any]
 
 
 class Record(NamedTuple):
@@ -42,16 +48,18 @@ def read_records(
     limit: int | None = None,
     on_bad_row: Callable[[int, Problem], None] | None = None,
     parse_label: Callable[[object], Any] | None = None,
+    fields: bool = False,
 ) -> Iterator[Record]:
     """The records in the first `limit` rows of a file, a folder or "-" (JSON Lines on standard input).
 
     Labels are required if `labelled` is True, ignored if it is False, and read where the file has a column
     for them if it is None. `on_bad_row` is given each bad row's line and problem, and reading goes on.
     `parse_label` makes a record's label of its cell, and may raise BadCell.
+    With `fields`, there are several label columns, and a label maps each one's name to what `parse_label` made.
     """
-    with open_columns(path, options, labelled) as (table, requested):
-        columns, table = _columns(place(path, table.header_line), table, requested, labelled, empty_labels)
-        record = partial(_record, table, columns, parse_label or partial(_label, empty_labels))
+    parse_label = parse_label or partial(_label, empty_labels)
+    with _opened(path, options, labelled, empty_labels, parse_label, fields) as (table, columns, parse_label):
+        record = partial(_record, table, columns, parse_label)
         skipped = _SkippedRows(path)
         rows = 0
         try:
@@ -75,6 +83,28 @@ def read_records(
     if rows == skipped.count and limit != 0:
         cause = f"all {rows:,} rows are bad. Correct them" if rows else "there is only a header. Add rows below it"
         raise InputError(f"{file_name(path)}: no documents, because {cause}.")
+
+
+@contextmanager
+def _opened(
+    path: str | Path, options: ReadOptions, labelled: bool | None, several: bool, parse: Parser, fields: bool
+) -> Iterator[tuple[Table, Columns, Parser]]:
+    """The table, its columns, and what reads its label cell. For fields, that cell is the whole row."""
+    if not fields:
+        with open_columns(path, options, labelled) as (table, requested):
+            columns, table = _columns(place(path, table.header_line), table, requested, labelled, several)
+            yield table, columns, parse
+        return
+    preferred = {flag: name for flag, name in options.preferred.items() if flag != "label_column"}
+    names = (options.label_column or options.preferred.get("label_column") or "").split(",")
+    with open_columns(
+        path, replace(options, label_column=None, preferred=preferred), False, names, labelled is False
+    ) as (table, requested):
+        where = place(path, table.header_line)
+        columns = choose_columns(where, table.columns, requested, False)
+        if found := field_columns(where, table, columns, options, labelled):
+            columns, table = columns._replace(label=len(table.columns)), table.with_column(_WHOLE_ROW, list)
+        yield table, columns, lambda cells: read_cells(found, parse, cast(Sequence[object], cells))
 
 
 def _columns(
@@ -133,6 +163,8 @@ def _record(
             label = parse_label(cells[index := columns.label])
         identifier = number if columns.id is None else cell_text(cells[index := columns.id]).strip()
     except BadCell as bad:
+        if table.columns[index] == _WHOLE_ROW:
+            return Problem(f"the cell {bad.cause}", bad.remedy)
         role = {columns.id: "id", columns.label: "label"}.get(index, "text")
         return Problem(f"the {role} (column {excerpt(table.columns[index])}) {bad.cause}", bad.remedy)
     return Record(identifier, text, text_b, label, line)

@@ -108,7 +108,7 @@ def test_the_walkthrough_runs(encoder, tmp_path, monkeypatch):
     """With a tiny encoder in place of the one that would be fetched."""
     pytest.importorskip("uvicorn")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ernie.automl.learners.frozen.fetch_encoder", lambda *_: str(encoder))
+    monkeypatch.setattr("ernie.automl.encoders.fetch_encoder", lambda *_: str(encoder))
     monkeypatch.setattr("ernie.automl.learners.tuned.FOLDS", 2)
     write_reviews(tmp_path / "tickets.csv", 80, 0, lengths=(14, 30))
     (tmp_path / "inbox.csv").write_text("\n".join(["text", *(row["text"] for row in topics(40))]))

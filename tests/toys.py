@@ -57,6 +57,11 @@ def multiple_choice(generator, n):
     return {"context": context, "question": "w60", "choices": choices, "answer": f"w{10 + n % 2}"}
 
 
+def fields(generator, n):
+    party = ("w10 w11", "w12")[n % 2] if n % 4 else ""
+    return {"text": f"w{20 + n % 2} " * generator.choice([2, 18]) + f"{party} w60", "party": party, "risk": "ab"[n % 2]}
+
+
 def pretraining(generator, n):
     return {"text": f"w{5 + n % 4} " * generator.choice([10, 24])}
 
@@ -72,6 +77,7 @@ ROWS = {
         intent_slot,
         punctuation,
         multiple_choice,
+        fields,
         pretraining,
     )
 }
@@ -108,7 +114,8 @@ def assert_alike(ours, theirs, tolerance=1e-4):
     """Two answers, or lists of them: equal, apart from rounding in their numbers."""
     if isinstance(ours, dict):
         assert ours.keys() == theirs.keys()
-        ours, theirs = ([side[key] for key in ours if key != "n_best"] for side in (ours, theirs))  # near ties may swap
+        keys = ours.keys() - {"n_best", "alternatives"}  # near ties may swap
+        ours, theirs = ([side[key] for key in keys] for side in (ours, theirs))
     if isinstance(ours, list):
         for pair in zip(ours, theirs, strict=True):
             assert_alike(*pair, tolerance)

@@ -28,7 +28,7 @@ MOVED: dict[str, list[str]] = {
     ],
     "ernie.automl.encoders": ["reader.segments"],
     "ernie.automl.frozen": ["ernie.automl.frozen_pass", "ernie.linear.segment_vectors"],
-    "ernie.automl.tuned": ["ernie.automl.learners.tuned", "ernie.automl.tuning_plans"],
+    "ernie.automl.tuned": ["ernie.automl.learners.tuned", "ernie.automl.tuning_plans", "ernie.automl.fine_tuning"],
     "ernie.automl.words": ["ernie.automl.learners.words", "ernie.automl.learners.passages"],
     "ernie.blueprint": ["ernie.tasks.spec"],
     "ernie.checking": ["ernie.analysis"],

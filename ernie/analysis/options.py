@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ernie.options import FileOptions, Options, SplitOptions, flag
+from ernie.options.training import FIELD_TYPES
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class CheckSettings(Options):
     baseline_tokens: int = flag(4_000_000, "The baseline samples a file with more tokens; 0 skips it.", least=0)
     json: bool = flag(False, "Print the report as JSON.")
     task: str | None = flag(None, "Read the files as training does for this task. Default: classification.")
+    field_types: str | None = flag(None, FIELD_TYPES)
 
 
 @dataclass(frozen=True)

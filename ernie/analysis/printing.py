@@ -38,6 +38,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         if file["documents"]:
             if file["labels"] or not file["labelled"]:  # answers and numbers are not counted
                 yield from _label_lines(file["labels"], file["documents"], report["task"] == "classification")
+            yield from _field_lines(file.get("fields", {}))
             yield from _token_lines(file["tokens"], report["tokens_estimated"])
         yield from _problem_lines(file["problems"], file["path"])
         yield ""
@@ -60,6 +61,15 @@ def _label_lines(labels: dict[str, int], documents: int, weighable: bool) -> Ite
     yield from rows
     if weighable and labels and (ratio := max(labels.values()) / min(labels.values())) >= 10:
         yield f"    The commonest is {ratio:,.0f} times the rarest. Consider --class_weights balanced."
+
+
+def _field_lines(fields: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if fields:
+        yield f"  Fields: {len(fields):,}"
+        yield f"    {'type':<18} {'rows':>7} {'values':>7} {'found':>7}  name"
+    for name, own in fields.items():
+        kind, found = own["type"] + ", several" * own["several"], "" if own["found"] is None else f"{own['found']:.1%}"
+        yield f"    {kind:<18} {own['filled']:>7,} {own['values']:>7,} {found:>7}  {excerpt(name)}"
 
 
 def _token_lines(tokens: dict[str, Any], estimated: bool) -> Iterator[str]:

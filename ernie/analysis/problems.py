@@ -21,6 +21,15 @@ KINDS = {  # what it is, and what to do
         "Labels that differ only by case, width or a full stop",
         "They count as different classes. Spell them alike.",
     ),
+    "unusable_field": ("Columns that cannot be learnt", "Training refuses them."),
+    "value_of_other_type": (
+        "Values that are not of their field's type",
+        "Correct them, or they are read as plain text.",
+    ),
+    "value_not_found": (
+        "Values that were not found in their document",
+        "They cannot be learnt from. Check them, and their documents; --json true lists them all.",
+    ),
     "vocabulary": ("The model's vocabulary does not suit the text", "Choose a --model for its language."),
     "one_label": ("Only one label", "A classifier needs at least two."),
     "mixed_pairs": ("Pairs in one file and single texts in another", "A model takes one kind. Check the columns."),

@@ -24,7 +24,9 @@ def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
     files = [survey.summary() for survey in surveys]
     report = {"task": surveys[0].task.name, "tokens_estimated": tokenizer is None, "files": files}
     suggestions = {
-        "suggestions": list(split_suggestions(unused_columns(paths[0], options), options)) if paths[0] != "-" else []
+        "suggestions": list(split_suggestions(unused_columns(paths[0], options), options))
+        if paths[0] != "-" and not surveys[0].fields
+        else []
     }
     if not options.baseline_tokens or not issubclass(surveys[0].task, WholeTextTask):
         if options.group_column or options.time_column:

@@ -1,4 +1,4 @@
-"""One pass over one file. Texts are kept only in the baseline's sample."""
+"""One pass over one file. Texts are kept only in the baseline's sample, and for fields."""
 
 import re
 from collections import Counter
@@ -11,6 +11,8 @@ from ernie.analysis.options import CheckOptions
 from ernie.analysis.problems import Problems
 from ernie.analysis.sample import Sample
 from ernie.tasks import DEFAULT_TASK, Example, Task, task_named
+from ernie.tasks.fields import Fields
+from ernie.tasks.fields.schema import survey_fields, why_unusable
 from ernie.tasks.regression import Regression
 from ernie.tasks.token_labelling import TokenLabelling
 from ernie.training.datasets import text_hash
@@ -38,13 +40,17 @@ class Survey:
         self._tokenizer, self._earlier = tokenizer, earlier
         self._first_copies: dict[bytes, tuple[str, Any]] = {}  # a text's hash -> its place and label
         self._spellings: dict[str, str] = {}
+        self._with_fields: list[Example] = []  # a field's type depends on all its cells and their documents
         for chunk in chunks(self._read(options), CHUNK_CHARACTERS, None):
             if tokenizer and not self.lengths and (misfit := vocabulary_misfit(chunk, tokenizer)):
                 self.problems.add("vocabulary", None, misfit)
             for example, tokens in zip(chunk, count_tokens(chunk, tokenizer), strict=True):
                 self.lengths.append(tokens)
-                if example.label is not None:
+                if example.label is not None and self.task is Fields:
+                    self._with_fields.append(example)
+                elif example.label is not None:
                     self.sample.offer(example, tokens)
+        self.fields = self._survey_fields(options) if self._with_fields else None
         if not earlier and len(self.labels) == 1 and self.task is not TokenLabelling:
             self.problems.add("one_label", None, excerpt(next(iter(self.labels))))
         if earlier and earlier[0].lengths and self.lengths and earlier[0].pairs != self.pairs:
@@ -65,7 +71,23 @@ class Survey:
             "labels": dict(self.labels.most_common()),
             "tokens": describe_lengths(self.lengths, self.pairs, self._tokenizer) if self.lengths else None,
             "problems": self.problems.by_kind(),
-        }
+        } | ({"fields": self.fields} if self.fields else {})
+
+    def _survey_fields(self, options: CheckOptions) -> dict[str, dict[str, Any]]:
+        found = {}
+        for survey in survey_fields(
+            self._with_fields, options.field_types, options.date_order, options.label_separator
+        ):
+            field = survey.field
+            if refusal := why_unusable(survey):
+                self.problems.add("unusable_field", None, refusal)
+            for kind, cases in (("value_of_other_type", survey.mistyped), ("value_not_found", survey.missing)):
+                for where, value in cases:
+                    self._add(kind, where, f"{excerpt(value)} in column {excerpt(field.name)}")
+            missing = [{"place": where, "value": value} for where, value in survey.missing]
+            counts = {"filled": survey.filled, "values": survey.values, "found": survey.found_share}
+            found[field.name] = {"type": field.type, "several": field.several, **counts, "not_found": missing}
+        return found
 
     def _read(self, options: CheckOptions) -> Iterator[Example]:
         # With these flags the first file is meant for training, which needs labels.

@@ -1,14 +1,16 @@
 """From the candidates so far to a blend: its members' weights, and its decisions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ernie.automl.problem import Problem
 from ernie.automl.stages import BASELINE, Candidate
-from ernie.inference.blend import Blend
+from ernie.inference.blend import BaseBlend, Blend
 from ernie.inference.disputed import DisputedTexts
 from ernie.linear.folds import covered
 from ernie.linear.stacking import Stack, stack
@@ -17,13 +19,16 @@ from ernie.tasks.decisions import Answered, acceptance, common_threshold, decide
 from ernie.tasks.intervals import Score
 from ernie.tasks.whole_text import WholeTextTask
 
+if TYPE_CHECKING:
+    from ernie.automl.problem import Problem
+
 MIN_STOCK_COPIES = 5
 MAX_REPLAYED = 50  # families of near-duplicates that the finished members answer, for a precision target
 
 
 @dataclass(frozen=True)
 class Choice:
-    blend: Blend
+    blend: BaseBlend
     out_of_fold: np.ndarray  # [texts, K]
     shares: dict[str, float]  # how much each member moves the scores
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ernie.automl.problem import Problem
+from ernie.automl.field_problem import FieldProblem
+from ernie.automl.problem import BaseProblem, Problem
 from ernie.automl.sampling import affordable
 from ernie.inference.members import Batch
 from ernie.linear.baseline import MAX_LABELS
@@ -17,7 +18,8 @@ from ernie.splits import Splitter
 from ernie.splits.near_duplicates import members_of, numbered
 from ernie.splits.rows import describe_holdout, duplicates_among, splitter_for
 from ernie.tasks import Example
-from ernie.tasks.whole_text import WholeTextTask
+from ernie.tasks.fields import Fields
+from ernie.tasks.intervals import TalliedTask
 from reader.corpus import text_hash
 from tokenization.errors import InputError
 
@@ -31,7 +33,7 @@ MIN_HOLDOUT_GROUPS = 10  # MAX_HOLDOUT yields to this, where groups are large
 
 @dataclass(frozen=True)
 class Data:
-    problem: Problem
+    problem: BaseProblem
     text_of: np.ndarray  # for each of the file's rows, its text in the problem; -1 if it is held out or not sampled
     holdout: list[Example] = field(default_factory=list)
     holdout_groups: np.ndarray | None = None  # [holdout]
@@ -39,7 +41,7 @@ class Data:
     notes: list[str] = field(default_factory=list)
 
 
-def pose_task(task_class: type[WholeTextTask], examples: Sequence[Example], options: TrainOptions) -> WholeTextTask:
+def pose_task(task_class: type[TalliedTask], examples: Sequence[Example], options: TrainOptions) -> TalliedTask:
     """Refuses data that nothing can be learnt from."""
     task = task_class.posed_by(examples, replace(options, dev_fraction=HOLDOUT_SHARE))  # thresholds are always tuned
     if len(task.label_names) > MAX_LABELS:
@@ -58,7 +60,7 @@ def pose_task(task_class: type[WholeTextTask], examples: Sequence[Example], opti
 
 
 def arrange(
-    task_class: type[WholeTextTask],
+    task_class: type[TalliedTask],
     examples: Sequence[Example],
     options: TrainOptions,
     time_limit: float,
@@ -93,7 +95,7 @@ def arrange(
     unscored_share, holdout_notes = describe_holdout(splitter, labels, held)
 
     train, text_of = np.flatnonzero(~held), np.full(len(examples), -1)
-    text_of[sampled[train]] = numbered(texts[train].tolist())
+    text_of[sampled[train]] = np.arange(len(train)) if isinstance(task, Fields) else numbered(texts[train].tolist())
     weights = None if row_weights is None else row_weights[sampled[train]]
     problem = _problem(
         task,
@@ -124,15 +126,20 @@ def _distinct(rows: Sequence[Example], texts: np.ndarray) -> list[Example]:
 
 
 def _problem(
-    task: WholeTextTask,
+    task: TalliedTask,
     rows: list[Example],
     texts: np.ndarray,
     splitter: Splitter,
     duplicates: np.ndarray,
     row_weights: np.ndarray | None,
     options: TrainOptions,
-) -> Problem:
+) -> BaseProblem:
     """The arrays are by row. A family of near-duplicates weighs as one document, since it teaches little more."""
+    if isinstance(task, Fields):
+        weights = (1 / np.bincount(duplicates)[duplicates]).astype(np.float32)
+        return FieldProblem(
+            task=task, texts=Batch(rows), rows=rows, options=options, splitter=splitter, weights=weights
+        )
     examples, firsts, copies = _distinct(rows, texts), np.unique(texts, return_index=True)[1], np.bincount(texts)
     row_weights = np.ones(len(rows)) if row_weights is None else row_weights / row_weights.mean()
     targets, duplicates = task.targets(examples), numbered(duplicates[firsts].tolist())
@@ -141,4 +148,12 @@ def _problem(
             targets[texts[own[0]]] = np.average(task.targets([rows[row] for row in own]), 0, row_weights[own])
     weights = np.bincount(texts, row_weights) / copies / np.bincount(duplicates)[duplicates]
     supervision = Supervision(targets, replace(splitter[firsts], strata=targets.argmax(1)), weights.astype(np.float32))
-    return Problem(task, Batch(examples), supervision, duplicates, rows, texts, options)
+    return Problem(
+        task=task,
+        texts=Batch(examples),
+        rows=rows,
+        options=options,
+        supervision=supervision,
+        duplicates=duplicates,
+        text_of_row=texts,
+    )

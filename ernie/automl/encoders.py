@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from ernie.automl.budget import Budget, Speed
-from ernie.automl.problem import Problem
+from ernie.automl.problem import BaseProblem
 from ernie.linear.folds import Fit
 from ernie.models.loading import Weights, load_weights, locate_model
+from ernie.runtime import choose_device
 from ernie.tasks import Example
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of
 from ernie.training.preparation import with_dropout
@@ -37,8 +38,10 @@ ENCODERS = {
     ("Chinese", "gpu"): ("ernie-3.0-base-zh", MULTILINGUAL),
 }
 PREFIXES = {E5_SMALL: "query: ", E5_BASE: "query: "}
+OPENING_SECONDS = 8  # to start Paddle and load an encoder
 BYTES_PER_SECOND = 150e6  # of writing or loading a model
 ENGLISH_WORDS = {"the", "of", "and", "to", "is", "that", "for", "with", "it", "this", "you", "my", "from", "what"}
+ENGLISH_WORDS |= {"amount", "invoice", "receipt", "price", "tax", "cash", "thank", "please"}  # forms have no prose
 ENGLISH_SHARE = 0.05  # of all words are those: a fifth in prose, and less in headlines
 
 
@@ -66,6 +69,18 @@ def fetch_encoder(examples: Sequence[Example], device: str, budget: Budget) -> s
     raise InputError(f"{failure} Or name another encoder with --model.")
 
 
+def open_encoder(problem: BaseProblem, budget: Budget) -> "SearchEncoder | str":
+    """The encoder, or a note on why there is none. One that the user asked for must open."""
+    options = problem.options
+    try:
+        device = choose_device(options.device, options.use_cuda)
+        return SearchEncoder.of(problem, options.model or fetch_encoder(problem.examples, device, budget))
+    except InputError as error:
+        if options.model or options.device == "gpu":
+            raise
+        return f"No encoder was used, though one often adds some points. {error}"
+
+
 def describe_limit(max_segments: int | None) -> str:
     """A sentence to add to a learner's note, if its member does not read whole documents."""
     reads = f"{max_segments} segment(s) spread over a longer document"
@@ -79,15 +94,15 @@ class SearchEncoder:
     name: str
     weights: Weights
     spec: ModelSpec[Any]  # of the search's task
-    problem: Problem
+    problem: BaseProblem
 
     @classmethod
-    def of(cls, problem: Problem, name: str) -> "SearchEncoder":
+    def of(cls, problem: BaseProblem, name: str) -> "SearchEncoder":
         """Loaded once for all learners."""
         return problem.texts.feature(("encoder", name), lambda: cls._load(problem, name))
 
     @classmethod
-    def _load(cls, problem: Problem, name: str) -> "SearchEncoder":
+    def _load(cls, problem: BaseProblem, name: str) -> "SearchEncoder":
         """Without memory, so that a segment's vector does not depend on which others there was time for."""
         options = problem.options
         weights = load_weights(name, overrides_in(options))

@@ -22,6 +22,7 @@ from ernie.options import TrainOptions
 from ernie.splits.minhash import clusters, signatures
 from ernie.splits.released import hold_out
 from ernie.tasks import Example
+from ernie.tasks.intervals import TalliedTask
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights import read_tensors
 from reader.corpus import text_hash
@@ -34,13 +35,14 @@ NOTE = (
 
 
 def arrange(
-    task_class: type[WholeTextTask],
+    task_class: type[TalliedTask],
     examples: Sequence[Example],
     options: TrainOptions,
     time_limit: float,
     share: float | None,
 ) -> Data:
     task = pose_task(task_class, examples, options)
+    assert isinstance(task, WholeTextTask)
     distinct = [examples[index] for index in _majority_copies(examples)]
     costs, budget = costs_and_budget(task, distinct, time_limit)
     turns = label_turns(task, distinct, budget / costs.mean())
@@ -58,7 +60,16 @@ def arrange(
     held = held if sum(key not in held for key, _ in rows) >= MIN_DOCUMENTS else set()
     train, holdout = ([example for key, example in rows if (key in held) == side] for side in (False, True))
     own = np.arange(len(train))
-    problem = Problem(task, Batch(train), Supervision.of_independent(task.targets(train)), own, train, own, options)
+    supervision = Supervision.of_independent(task.targets(train))
+    problem = Problem(
+        task=task,
+        texts=Batch(train),
+        rows=train,
+        options=options,
+        supervision=supervision,
+        duplicates=own,
+        text_of_row=own,
+    )
     return Data(problem, np.zeros(0, int), holdout, notes=[NOTE] if holdout else [])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ernie.automl.budget import Budget
 from ernie.automl.encoders import SearchEncoder
+from ernie.automl.problem import Problem
 from ernie.inference.loop import answer
 from ernie.inference.predictor import Predictor
 from ernie.linear.segment_vectors import SegmentVectors
@@ -52,10 +53,12 @@ class FrozenPass(NamedTuple):
         return max((reached, reached + 1), key=lambda limit: len(self.up_to(limit).widths))
 
 
-def read_frozen(encoder: SearchEncoder, embedder: Predictor, budget: Budget) -> tuple[FrozenPass | None, float]:
+def read_frozen(
+    problem: Problem, encoder: SearchEncoder, embedder: Predictor, budget: Budget
+) -> tuple[FrozenPass | None, float]:
     """The pass, unless too few documents can be read, and the tokens read in a second."""
-    problem, labels = encoder.problem, encoder.problem.targets.shape[1]
-    order, essential = _order(encoder)
+    labels = problem.targets.shape[1]
+    order, essential = _order(problem, encoder)
     least = min(len(problem), max(MIN_DOCUMENTS, MIN_PER_LABEL * labels))
     began, half, tokens, speed = budget.spent, budget.left / 2, 0, 1.0
     found: list[np.ndarray] = []
@@ -95,13 +98,13 @@ def _chunks(order: np.ndarray, done: list[np.ndarray], seconds: Callable[[], flo
         yield order[len(done) : len(done) + size]
 
 
-def _order(encoder: SearchEncoder) -> tuple[np.ndarray, int]:
+def _order(problem: Problem, encoder: SearchEncoder) -> tuple[np.ndarray, int]:
     """[segments, 3], each one's document, number and turn; and how many belong to the documents that a head needs.
 
     Those documents take turns, a segment at a time. The others follow whole.
     """
-    documents = np.random.default_rng(0).permutation(len(encoder.problem))
-    enough = max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * encoder.problem.targets.shape[1])
+    documents = np.random.default_rng(0).permutation(len(problem))
+    enough = max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * problem.targets.shape[1])
     counts = encoder.segment_counts[documents]
     turns = np.concatenate([np.arange(count) for count in counts])
     order = np.stack([np.repeat(documents, counts), np.concatenate(list(map(spread_order, counts))), turns], 1)

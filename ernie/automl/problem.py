@@ -1,14 +1,19 @@
 """All that a learner is given. The holdout is no part of it, so no learner can leak it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from ernie.automl.blending import Choice, choose, score_alone
 from ernie.automl.budget import rough_words
-from ernie.automl.stages import Candidate, StageResult
+from ernie.automl.stages import BASELINE, Candidate, StageResult
 from ernie.inference.members import Batch
+from ernie.inference.members.words import WordMember
+from ernie.linear.baseline import Baseline
 from ernie.linear.folds import Supervision, covered
 from ernie.options import TrainOptions
 from ernie.tasks import Example
@@ -18,16 +23,13 @@ from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.progress import EventLog
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Learners see each distinct text once. Scores count the file's rows, each with its own label."""
+@dataclass(frozen=True, kw_only=True)
+class BaseProblem(ABC):
+    """What the search needs of a problem, whatever its task."""
 
-    task: WholeTextTask
-    texts: Batch  # the distinct texts, each under its commonest label; learners share their features through it
-    supervision: Supervision  # the texts' targets, weights and folds
-    duplicates: np.ndarray  # [texts], a number that near-duplicates share
+    task: Any
+    texts: Batch  # learners share their features through it
     rows: Sequence[Example]  # as the file has them, copies included
-    text_of_row: np.ndarray  # [rows]
     options: TrainOptions
     can_be_scored: bool = True  # false where the folds cannot stand for new documents, as with one document a class
     results: dict[str, StageResult] = field(default_factory=dict)  # of the learners so far, by name
@@ -41,11 +43,6 @@ class Problem:
         return self.texts.examples
 
     @property
-    def targets(self) -> np.ndarray:
-        """[texts, K]"""
-        return self.supervision.targets
-
-    @property
     def candidates(self) -> dict[str, Candidate]:
         return {name: one for result in self.results.values() for name, one in result.candidates.items()}
 
@@ -53,6 +50,56 @@ class Problem:
     def words(self) -> int:
         """About how many the texts have in all."""
         return sum(map(rough_words, self.examples))
+
+    @abstractmethod
+    def choose(self, candidates: Mapping[str, Candidate]) -> Choice:
+        """The best blend of these."""
+
+    @abstractmethod
+    def score(self, task: Any, scores: np.ndarray) -> Score | None:
+        """The main metric of a blend's out-of-fold scores, unless there are none that mean anything."""
+
+    @abstractmethod
+    def score_alone(self, candidate: Candidate) -> Score | None:
+        """The same, of a blend with this one member."""
+
+    @abstractmethod
+    def scoring_every_text(self) -> "BaseProblem":
+        """The same problem, with folds that leave no text without out-of-fold scores."""
+
+    @abstractmethod
+    def baseline(self) -> Any:
+        """What the result is compared with."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem(BaseProblem):
+    """Labels or a number for a whole text. `texts` has each distinct text once, under its commonest label."""
+
+    task: WholeTextTask
+    supervision: Supervision  # the texts' targets, weights and folds
+    duplicates: np.ndarray  # [texts], a number that near-duplicates share
+    text_of_row: np.ndarray  # [rows]
+
+    @property
+    def targets(self) -> np.ndarray:
+        """[texts, K]"""
+        return self.supervision.targets
+
+    def choose(self, candidates: Mapping[str, Candidate]) -> Choice:
+        return choose(self, candidates)
+
+    def score_alone(self, candidate: Candidate) -> Score | None:
+        return score_alone(self, candidate)
+
+    def scoring_every_text(self) -> "Problem":
+        splitter = replace(self.supervision.splitter, scores_every_row=True)
+        return replace(self, supervision=replace(self.supervision, splitter=splitter, enough_scored=np.inf))
+
+    def baseline(self) -> Baseline:
+        own = self.candidates[BASELINE]
+        assert isinstance(own.member, WordMember)
+        return Baseline(self.task, own.member.model, own.out_of_fold, self.targets)
 
     def answered(self, task: WholeTextTask, scores: np.ndarray) -> Answered:
         """The rows whose text has out-of-fold `scores` [texts, K], with the answers that those give."""
@@ -66,6 +113,6 @@ class Problem:
         )
 
     def score(self, task: WholeTextTask, scores: np.ndarray) -> Score | None:
-        """The main metric of out-of-fold scores, unless there are none that mean anything."""
+        """It counts the file's rows, each with its own label."""
         found = self.answered(task, scores)
         return main_score(task, found.examples, found.answers, found.groups) if found.examples else None

@@ -12,12 +12,10 @@ from ernie.automl.budget import rough_words
 from ernie.automl.data import Data
 from ernie.automl.search import Search
 from ernie.automl.stages import BASELINE
-from ernie.inference.blend import Blend
+from ernie.inference.blend import BaseBlend, Blend
 from ernie.inference.blend_folder import open_blend
 from ernie.inference.members import Batch
-from ernie.inference.members.words import WordMember
 from ernie.inference.writers import write_answers
-from ernie.linear.baseline import Baseline
 from ernie.report import Report, Split, read_history
 from ernie.report.conclusion import conclude
 from ernie.runtime.logs import progress_bar
@@ -36,9 +34,7 @@ CLOSING_SECONDS = 1e-5  # for each word that is scored: the baseline's answers, 
 def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[str, Any]:
     """Writes predictions and the report, and returns what metrics.json holds."""
     problem, folder, notes = search.problem, search.folder, [*data.notes, *search.notes]
-    blend, rival = open_blend(folder.best, search.load_options), problem.candidates[BASELINE]
-    assert isinstance(rival.member, WordMember)
-    baseline = Baseline(problem.task, rival.member.model, rival.out_of_fold, problem.targets)
+    blend, baseline = open_blend(folder.best, search.load_options), problem.baseline()
     scorer, splits = _Scorer(search, blend), []
     for done, (stage, examples) in enumerate((sets := ({"dev": data.holdout} if data.holdout else {}) | given).items()):
         is_holdout = examples is data.holdout
@@ -85,7 +81,7 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
 class _Scorer:
     """It knows beforehand what a document will cost, so that no long one carries the run past its limit."""
 
-    def __init__(self, search: Search, blend: Blend) -> None:
+    def __init__(self, search: Search, blend: BaseBlend) -> None:
         self._blend, self._budget = blend, search.budget
         self._speeds = [search.problem.candidates[name].speed for name in blend.members]
         limit = search.budget.limit
@@ -118,6 +114,7 @@ class _Scorer:
 
     def from_stored(self, examples: Sequence[Example], stored: dict[str, np.ndarray]) -> dict[int, Prediction]:
         blend, batch = self._blend, Batch(examples)
+        assert isinstance(blend, Blend)
         scores = stored | {
             name: one.decision_function(batch) for name, one in blend.members.items() if name not in stored
         }

@@ -8,8 +8,7 @@ import numpy as np
 
 from ernie.automl.budget import rough_words
 from ernie.linear.baseline import most_documents, sample_within
-from ernie.tasks import Example
-from ernie.tasks.whole_text import WholeTextTask
+from ernie.tasks import Example, Task
 from reader.tables.table import listing
 from tokenization.errors import InputError
 
@@ -17,6 +16,7 @@ WORDS_PER_SECOND = 25_000  # of the time limit: the word models then take about 
 MIN_WORDS, MAX_WORDS = 300_000, 30_000_000  # the second bounds memory
 MIN_COST = 60  # in words: a short document costs the solvers as much, and each label half a word more
 MIN_PER_LABEL = 20  # documents, where they take no more than half of the sample
+PER_TOKEN_COST = 4  # where every word is scored, a word takes so many times as long
 MIN_SAMPLE = 4
 
 
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     notes: list[str]
 
 
-def affordable(task: WholeTextTask, examples: Sequence[Example], time_limit: float, unbiased_share: float) -> Sample:
+def affordable(task: Task, examples: Sequence[Example], time_limit: float, unbiased_share: float) -> Sample:
     """All the examples, or a random sample in which rare labels come first. That share of it ignores the labels."""
     costs, budget = costs_and_budget(task, examples, time_limit)
     if costs.sum() <= budget and len(examples) <= most_documents(task):
@@ -47,13 +47,14 @@ def affordable(task: WholeTextTask, examples: Sequence[Example], time_limit: flo
     return Sample(kept, unbiased, notes if len(kept) < len(examples) else [])
 
 
-def costs_and_budget(task: WholeTextTask, examples: Sequence[Example], time_limit: float) -> tuple[np.ndarray, float]:
+def costs_and_budget(task: Task, examples: Sequence[Example], time_limit: float) -> tuple[np.ndarray, float]:
     """Each document's cost and what all may cost, in words."""
     costs = np.array([max(rough_words(one), MIN_COST) for one in examples]) + len(task.label_names) // 2
+    costs *= PER_TOKEN_COST if task.per_token else 1
     return costs, min(max(time_limit * WORDS_PER_SECOND, MIN_WORDS, 20 * np.median(costs)), MAX_WORDS)
 
 
-def label_turns(task: WholeTextTask, examples: Sequence[Example], size: float) -> np.ndarray:
+def label_turns(task: Task, examples: Sequence[Example], size: float) -> np.ndarray:
     """[N], for a sample of that size: 0 for a label's first document, 1 for its second, and so on up to a few."""
     each, seen = min(MIN_PER_LABEL, 1 + size / max(2 * len(task.label_names), 1)), Counter[str]()
     turns = np.full(len(examples), float(each))

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ernie.automl.blending import Choice, choose, score_alone
+from ernie.automl.blending import Choice
 from ernie.automl.budget import Budget
 from ernie.automl.learners import LEARNERS, Learner
-from ernie.automl.problem import Problem
+from ernie.automl.problem import BaseProblem
 from ernie.automl.stages import RECORD, StageResult
 from ernie.inference.blend_folder import save_blend
 from ernie.linear.folds import covered
@@ -25,14 +25,14 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def scratch_search(problem: Problem, budget: Budget) -> Iterator["Search"]:
+def scratch_search(problem: BaseProblem, budget: Budget) -> Iterator["Search"]:
     """A search that leaves no folder behind."""
     with tempfile.TemporaryDirectory(prefix="ernie-") as folder:
         yield Search(problem, budget, RunFolder(folder))
 
 
 class Search:
-    def __init__(self, problem: Problem, budget: Budget, folder: RunFolder) -> None:
+    def __init__(self, problem: BaseProblem, budget: Budget, folder: RunFolder) -> None:
         self.problem, self.budget, self.folder = problem, budget, folder
         self.choice: Choice
         self._scores: dict[str, Score | None] = {}  # of each candidate alone
@@ -52,9 +52,11 @@ class Search:
         self.folder.stages.mkdir(exist_ok=True)
         recover(self.folder.stages)
         for learner in LEARNERS if learners is None else learners:
+            if not isinstance(self.problem, learner.problem_type):
+                continue
             result = self.problem.results[learner.name] = self._stage(learner)
             if result.candidates:
-                self._scores |= {name: score_alone(self.problem, one) for name, one in result.candidates.items()}
+                self._scores |= {name: self.problem.score_alone(one) for name, one in result.candidates.items()}
                 self._publish(learner.name)
         return self.choice
 
@@ -82,7 +84,7 @@ class Search:
 
     def _publish(self, stage: str) -> None:
         problem, folder = self.problem, self.folder
-        self.choice = choose(problem, problem.candidates)
+        self.choice = problem.choose(problem.candidates)
         blend = self.choice.blend
         self.budget.reserved = sum(
             self.budget.scoring_seconds(problem.candidates[name].speed) for name in blend.members
@@ -102,7 +104,7 @@ class Search:
         if covered(scores).all():
             return scores
         complete = {name: one for name, one in self.problem.candidates.items() if covered(one.out_of_fold).all()}
-        return np.where(covered(scores)[:, None], scores, choose(self.problem, complete).out_of_fold)
+        return np.where(covered(scores)[:, None], scores, self.problem.choose(complete).out_of_fold)
 
     def table(self) -> list[dict[str, Any]]:
         """A row for each candidate, and one for the blend. A score is None where the folds cannot give one."""

@@ -8,6 +8,8 @@ from ernie.options import TrainOptions
 from ernie.runtime.logs import silenced
 from ernie.tasks import TASKS, Example, task_named
 from ernie.tasks.classification import Classification
+from ernie.tasks.fields import Fields
+from ernie.tasks.intervals import TalliedTask
 from ernie.tasks.multi_label import MultiLabel
 from ernie.tasks.regression import Regression
 from ernie.tasks.whole_text import WholeTextTask
@@ -19,17 +21,17 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def read_training_file(options: TrainOptions) -> tuple[type[WholeTextTask], list[Example]]:
+def read_training_file(options: TrainOptions) -> tuple[type[TalliedTask], list[Example]]:
     """The task and the examples. Without --task, the task is inferred from the labels."""
     if not options.train_set:
         raise InputError("No file was chosen. Give --train_set.")
 
-    def read(task: type[WholeTextTask], read_options: ReadOptions = options.read_options) -> list[Example]:
+    def read(task: type[TalliedTask], read_options: ReadOptions = options.read_options) -> list[Example]:
         return list(task.read(str(options.train_set), read_options, True, options.max_train_examples))
 
     if options.task:
-        if not issubclass(task := task_named(options.task), WholeTextTask):
-            names = ", ".join(name for name, one in TASKS.items() if issubclass(one, WholeTextTask))
+        if not issubclass(task := task_named(options.task), WholeTextTask | Fields):
+            names = ", ".join(name for name, one in TASKS.items() if issubclass(one, WholeTextTask | Fields))
             raise InputError(f"--task {options.task}: this command is for {names}. Use `ernie train`.")
         return task, read(task)
     try:

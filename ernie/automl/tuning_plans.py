@@ -6,6 +6,7 @@ import numpy as np
 
 from ernie.automl.budget import Budget, Speed
 from ernie.automl.encoders import SearchEncoder
+from ernie.automl.problem import Problem
 from ernie.splits import Fold
 
 TRAINING_COST = 2.6  # of a token, against reading it
@@ -27,6 +28,7 @@ class TuningPlan:
 
 @dataclass(frozen=True)
 class Planner:
+    problem: Problem
     encoder: SearchEncoder
     budget: Budget
     tokens_per_second: float
@@ -34,7 +36,7 @@ class Planner:
 
     def whole(self, fold: Fold, epochs: int) -> TuningPlan:
         """Of a large fold only some groups are scored, and without times the others are trained on."""
-        generator, splitter = np.random.default_rng(0), self.encoder.problem.supervision.splitter
+        generator, splitter = np.random.default_rng(0), self.problem.supervision.splitter
         scored = generator.permutation(fold.scored)[:ENOUGH_SCORED]
         train = fold.train
         if splitter.times is None:
@@ -49,7 +51,7 @@ class Planner:
                 continue  # a second run, on every document, is worth more
             if self.seconds(plan) <= self.left(plan):
                 return plan
-        enough = max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * self.encoder.problem.targets.shape[1])
+        enough = max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * self.problem.targets.shape[1])
         least = min(MIN_TOKENS, self.tokens(whole) / 2)
         while self.tokens(plan) >= least and len(plan.train) >= MIN_DOCUMENTS / 2:
             if self.seconds(plan) <= self.left(plan):

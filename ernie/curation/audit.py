@@ -1,22 +1,22 @@
 """`ernie audit`: every row by how doubtful its label is, judged by models that did not learn from it."""
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ernie.automl.blending import choose
 from ernie.automl.budget import Budget
 from ernie.automl.data import arrange
+from ernie.automl.field_problem import FieldProblem
 from ernie.automl.learners import LEARNERS
 from ernie.automl.sampling import MAX_WORDS
 from ernie.automl.search import Search, scratch_search
 from ernie.automl.training_file import read_training_file
+from ernie.curation.doubtful_cells import doubtful_cells
 from ernie.curation.options import AuditOptions
+from ernie.inference.blend import Blend
 from ernie.inference.members import Batch
 from ernie.inference.writers import check_output, write_answers
 from ernie.splits import near_duplicates
@@ -46,24 +46,22 @@ def audit_labels(flags: AuditOptions) -> Row:
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
     task_class, examples = read_training_file(options)
     examples = with_split_columns(examples, flags.train_set, options, options.read_options)
-    both_ways = zip(near_duplicates(examples).tolist(), duplicates_among(task_class, examples).tolist(), strict=True)
-    conflicts = _conflicts(examples, numbered(both_ways))  # alike by their texts alone, and also given their labels
     data = arrange(task_class, examples, options, MAX_WORDS, share=0)
     if not data.problem.can_be_scored:
         raise InputError(
             f"{flags.train_set}: no class has two independent documents, so no label can be judged by the others. "
             "Add different documents, or check --label_column and --group_column."
         )
-    supervision = data.problem.supervision
-    every_row = replace(
-        supervision, splitter=replace(supervision.splitter, scores_every_row=True), enough_scored=math.inf
-    )
-    with scratch_search(replace(data.problem, supervision=every_row), budget) as search:
+    with scratch_search(data.problem.scoring_every_text(), budget) as search:
         task = search.run([learner for learner in LEARNERS if learner.scores_every_text]).blend.task
+        for note in (*data.notes, *search.notes):
+            log.warning("%s", note)
+        if isinstance(search.problem, FieldProblem):
+            return _audit_cells(search, search.problem, examples, data.text_of, flags.output)
         scores = _scores(search, examples, data.text_of)
-    for note in (*data.notes, *search.notes):
-        log.warning("%s", note)
 
+    both_ways = zip(near_duplicates(examples).tolist(), duplicates_among(task_class, examples).tolist(), strict=True)
+    conflicts = _conflicts(examples, numbered(both_ways))  # alike by their texts alone, and also given their labels
     rows = [
         {"id": example.id, "label": example.label, **doubt, "conflicts_with": others, "place": example.place}
         for example, doubt, others in zip(examples, _doubts(task, examples, scores), conflicts, strict=True)
@@ -91,12 +89,39 @@ def audit_labels(flags: AuditOptions) -> Row:
     }
 
 
+def _audit_cells(
+    search: Search, problem: FieldProblem, examples: Sequence[Example], text_of: np.ndarray, output: str
+) -> Row:
+    """Rows beyond the sample of a huge file are answered by the blend, which never saw them."""
+    blend, scores = search.choice.blend, search.choice.out_of_fold
+    answered, beyond = problem.answered(blend.task, scores), [examples[row] for row in np.flatnonzero(text_of < 0)]
+    cells = list(doubtful_cells(blend.task, [*answered.examples, *beyond], [*answered.answers, *blend.stream(beyond)]))
+    write_answers(sorted(cells, key=lambda cell: -cell["score"]), output)
+    suspects, score = sum(cell["suspect"] for cell in cells), problem.score(blend.task, scores)
+    assert score is not None
+    log.info(
+        "%s of %s cells are suspect, by models whose out-of-fold micro_f1 is %s.",
+        f"{suspects:,}",
+        f"{len(cells):,}",
+        score,
+    )
+    return {
+        "documents": len(examples),
+        "cells": len(cells),
+        "suspect": suspects,
+        "micro_f1": score.value,
+        "low": score.low,
+        "high": score.high,
+    }
+
+
 def _scores(search: Search, examples: Sequence[Example], text_of: np.ndarray) -> np.ndarray:
     """[N, K]. Rows beyond the sample of a huge file are scored by a blend of the fast members, which never saw them."""
     scores = search.out_of_fold_everywhere()[text_of]
     if len(beyond := np.flatnonzero(text_of < 0)):
         fast = {name: one for name, one in search.problem.candidates.items() if not one.expensive}
-        blend, parts = choose(search.problem, fast).blend, chunks((examples[row] for row in beyond), CHUNK_CHARACTERS)
+        blend, parts = search.problem.choose(fast).blend, chunks((examples[row] for row in beyond), CHUNK_CHARACTERS)
+        assert isinstance(blend, Blend)
         scores[beyond] = np.concatenate([blend.decision_function(Batch(part)) for part in parts])
     return scores
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, fields
 
 from ernie.options import EvalOptions, FileOptions, LoadOptions, Options, SplitOptions, TrainOptions, flag
+from ernie.options.training import FIELD_TYPES
 
-OUTPUT = "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output."
+OUTPUT = "A .jsonl, .tsv, .csv or .xlsx file; - is JSON Lines on standard output."
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class AuditSettings(Options):
 
     train_set: str | None = flag(None, "The labelled file. It is only read.")
     output: str = flag("-", OUTPUT)
-    task: str | None = flag(None, "classification, multi_label or regression. Default: as the labels look.")
+    task: str | None = flag(None, "classification, multi_label, regression or fields. Default: as the labels look.")
+    field_types: str | None = flag(None, FIELD_TYPES)
     max_train_examples: int | None = flag(None, "Use the first N rows.", least=1)
     time_limit: float = flag(300.0, "Seconds to aim for. The encoder reads as much as they allow.", above=0)
 

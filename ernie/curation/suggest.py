@@ -21,6 +21,7 @@ from ernie.linear.tfidf import Vocabulary
 from ernie.runtime.logs import counted
 from ernie.splits import near_duplicates
 from ernie.tasks import Example, Prediction
+from ernie.tasks.fields import Fields
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
 from reader.records import place, read_records
@@ -38,8 +39,10 @@ EXCEL_CELL = 32_767
 def suggest_rows(options: SuggestOptions, path: str) -> None:
     check_output(options.output, path, options.train_set)
     model = load_model(options)
-    if not isinstance(model.task, WholeTextTask):
-        raise InputError(f"--model {options.model}: it is for {model.task.name}. Give one that labels whole documents.")
+    if not isinstance(model.task, WholeTextTask | Fields):
+        raise InputError(
+            f"--model {options.model}: it is for {model.task.name}. Give one for labels, a number or fields."
+        )
     labelled = list(model.read(options.train_set, options.read_options, False)) if options.train_set else []
     ours, theirs = tee(_unlabelled(model, path, options, labelled))
     doubts = map(uncertainty, counted(model.stream(theirs, options.batch_size)))
@@ -54,7 +57,8 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
         log.warning(
             "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
         )
-    write_answers(map(_row, chosen), options.output)
+    blanks = [field.name for field in model.task.schema] if isinstance(model.task, Fields) else ["label"]
+    write_answers((_row(example) | dict.fromkeys(blanks, "") for example in chosen), options.output)
 
 
 def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[tuple[float, Example]]:
@@ -71,6 +75,9 @@ def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[t
 
 def uncertainty(answer: Prediction) -> float:
     """From 0 to 1. A regression gives no probabilities, so its rows get a random one, and only variety counts."""
+    if "fields" in answer:
+        judged = (*(one for own in answer["fields"].values() for one in own), *answer["empty"].values())
+        return float(np.mean([1 - abs(2 * one["probability"] - 1) for one in judged]))
     if "probabilities" not in answer:
         return float(np.random.default_rng(abs(hash(answer["value"]))).random())
     chances = answer["probabilities"].values()
@@ -112,13 +119,20 @@ def _points(examples: Sequence[Example]) -> np.ndarray:
 def _unlabelled(model: BasePredictor, path: str, options: SuggestOptions, labelled: list[Example]) -> Iterable[Example]:
     """Each text once. Rows that have a label join `labelled`."""
     read_options, seen = replace(options.read_options, preferred=model.columns), set(map(text_hash, labelled))
-    before = len(labelled)
+    before, has_fields = len(labelled), isinstance(model.task, Fields)
+    if has_fields:  # other columns of the file are no labels
+        read_options = replace(
+            read_options,
+            preferred={**model.columns, "label_column": ",".join(field.name for field in model.task.schema)},
+        )
 
     def examples() -> Iterator[Example]:
         limit, found = options.max_eval_examples, False
-        for record in read_records(path, read_options, labelled=None, limit=limit, parse_label=_has_label):
+        for record in read_records(
+            path, read_options, labelled=None, limit=limit, parse_label=_has_label, fields=has_fields
+        ):
             example = Example(record.id, record.text, record.text_b, None, place(path, record.line))
-            if record.label:
+            if any(record.label.values()) if isinstance(record.label, dict) else record.label:
                 labelled.append(example)
             elif (key := text_hash(example)) not in seen:
                 seen.add(key)
@@ -140,4 +154,4 @@ def _has_label(cell: object) -> bool:
 
 def _row(example: Example) -> dict[str, Any]:
     texts = {"text": example.text} | ({"text_b": example.text_b} if example.text_b else {})
-    return {"id": example.id, **texts, "label": ""}
+    return {"id": example.id, **texts}

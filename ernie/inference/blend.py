@@ -1,7 +1,9 @@
 """A blend, as `ernie auto` makes it: members whose weighted scores add up to one answer."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +12,23 @@ from ernie.inference.loop import Engine
 from ernie.inference.members import Batch, Member
 from ernie.inference.predictor import BasePredictor, Predictor
 from ernie.linear.stacking import Stack
-from ernie.tasks import Example, Prediction
+from ernie.tasks import Example, Prediction, Task
 from ernie.tasks.whole_text import WholeTextTask
+from ernie.weights.tensor_files import Tensors
+
+DISPUTED = ("disputed.hashes", "disputed.scores")
 
 
 @dataclass(frozen=True)
-class Blend(BasePredictor):
-    own_task: WholeTextTask
+class BaseBlend(BasePredictor):
+    """Members, and whatever a subclass adds their scores up with."""
+
+    own_task: Any
     own_columns: dict[str, str]
     members: dict[str, Member]
-    stack: Stack
-    disputed: DisputedTexts | None = None
 
     @property
-    def task(self) -> WholeTextTask:
+    def task(self) -> Any:
         return self.own_task
 
     @property
@@ -34,8 +39,39 @@ class Blend(BasePredictor):
     def encoders(self) -> list[Predictor]:
         return [encoder for member in self.members.values() for encoder in member.encoders]
 
-    def with_engines(self, engine_for: Callable[[Predictor], Engine]) -> "Blend":
+    def with_engines(self, engine_for: Callable[[Predictor], Engine]) -> "BaseBlend":
         return replace(self, members={name: member.with_engines(engine_for) for name, member in self.members.items()})
+
+    @abstractmethod
+    def weights(self) -> tuple[dict[str, Any], Tensors]:
+        """To store: each member's weight as a JSON value, and the blend's own arrays."""
+
+    @abstractmethod
+    def explain(self, examples: list[Example], answers: list[Prediction]) -> list[Prediction]:
+        """The passages that speak for answers which were given earlier."""
+
+
+@dataclass(frozen=True)
+class Blend(BaseBlend):
+    """For the tasks that give one answer for a whole text."""
+
+    own_task: WholeTextTask
+    stack: Stack
+    disputed: DisputedTexts | None = None
+
+    def weights(self) -> tuple[dict[str, Any], Tensors]:
+        return self.stack.weights, {"bias": self.stack.bias} | dict(zip(DISPUTED, self.disputed or (), strict=False))
+
+    @classmethod
+    def of_weights(
+        cls, task: Task, columns: dict[str, str], members: dict[str, Member], weights: dict[str, Any], tensors: Tensors
+    ) -> "Blend":
+        """The inverse of `weights`."""
+        if not isinstance(task, WholeTextTask) or len(tensors["bias"]) != (len(set(task.label_names)) or 1):
+            raise ValueError("its labels do not fit the weights")
+        disputed = DisputedTexts(*map(tensors.__getitem__, DISPUTED)) if DISPUTED[0] in tensors else None
+        stack = Stack({name: float(own) for name, own in weights.items()}, np.asarray(tensors["bias"], float))
+        return cls(task, columns, members, stack, disputed)
 
     def decision_function(self, batch: Batch) -> np.ndarray:
         """[documents, K], calibrated."""
@@ -50,7 +86,6 @@ class Blend(BasePredictor):
             yield from self._explained(batch, answers) if explain else answers
 
     def explain(self, examples: list[Example], answers: list[Prediction]) -> list[Prediction]:
-        """The passages that speak for answers which were given earlier."""
         return list(self._explained(Batch(examples, explained=True), answers)) if examples else []
 
     def _explained(self, batch: Batch, answers: list[Prediction]) -> Iterator[Prediction]:

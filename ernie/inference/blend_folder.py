@@ -3,27 +3,22 @@
 import logging
 from dataclasses import fields, replace
 from pathlib import Path
+from pkgutil import resolve_name
 
-import numpy as np
-
-from ernie.inference.blend import Blend
-from ernie.inference.disputed import DisputedTexts
+from ernie.inference.blend import BaseBlend, Blend
 from ernie.inference.members import load_members, save_members
 from ernie.inference.predictor import BasePredictor, load_predictor
-from ernie.linear.stacking import Stack
 from ernie.models.loading import FORMAT_VERSION, locate_model
 from ernie.models.loading.folder import TENSOR_FILE, check_files, write_config
 from ernie.options import LoadOptions, ModelOptions
 from ernie.tasks import task_from
-from ernie.tasks.whole_text import WholeTextTask
+from ernie.tasks.fields import Fields
 from ernie.weights.json_files import CONFIG_FILE, is_ours, read_json
 from ernie.weights.tensor_files import read_tensors, write_tensors
 from reader.storage import sha256
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
-
-DISPUTED = ("disputed.hashes", "disputed.scores")
 
 
 def load_model(options: LoadOptions) -> BasePredictor:
@@ -37,12 +32,12 @@ def find_blend(source: str | None) -> Path | None:
     return folder if folder and is_ours(folder) and "blend" in read_json(folder / CONFIG_FILE) else None
 
 
-def save_blend(folder: Path, blend: Blend) -> None:
+def save_blend(folder: Path, blend: BaseBlend) -> None:
     """Into an existing folder."""
     described, tensors = save_members(folder, blend.members)
-    tensors |= {"bias": blend.stack.bias} | dict(zip(DISPUTED, blend.disputed or (), strict=False))
-    write_tensors(folder / TENSOR_FILE, tensors)
-    members = {name: own | {"weight": blend.stack.weights[name]} for name, own in described.items()}
+    weights, own_tensors = blend.weights()
+    write_tensors(folder / TENSOR_FILE, tensors | own_tensors)
+    members = {name: own | {"weight": weights[name]} for name, own in described.items()}
     checksums = {TENSOR_FILE: sha256(folder / TENSOR_FILE)}
     write_config(
         folder, {"task": blend.task.settings(), "columns": blend.columns, "blend": members, "checksums": checksums}
@@ -54,7 +49,7 @@ def encoders_in(folder: Path) -> list[str]:
     return [name for name in read_json(folder / CONFIG_FILE)["blend"] if is_ours(folder / name)]
 
 
-def open_blend(folder: Path, options: LoadOptions) -> Blend:
+def open_blend(folder: Path, options: LoadOptions) -> BaseBlend:
     description = read_json(folder / CONFIG_FILE)
     idle = {one.name: None for one in fields(ModelOptions) if getattr(options, one.name) is not None}
     if given := [f"--{name}" for name in idle if name != "model"]:
@@ -64,13 +59,10 @@ def open_blend(folder: Path, options: LoadOptions) -> Blend:
             raise InputError(f"{folder}: a newer ernie-finetune wrote this model. Upgrade to use it.")
         check_files(folder, description["checksums"])
         tensors, task = read_tensors(folder / TENSOR_FILE), task_from(description["task"])
-        if not isinstance(task, WholeTextTask) or len(tensors["bias"]) != (len(set(task.label_names)) or 1):
-            raise ValueError("its labels do not fit the weights")
         members = load_members(folder, description["blend"], tensors, replace(options, **idle))  # type: ignore[arg-type]
-        weights = {name: float(member["weight"]) for name, member in description["blend"].items()}
-        disputed = DisputedTexts(*map(tensors.__getitem__, DISPUTED)) if DISPUTED[0] in tensors else None
-        stack = Stack(weights, np.asarray(tensors["bias"], float))
-        blend = Blend(task, dict(description["columns"]), members, stack, disputed)
+        weights = {name: member["weight"] for name, member in description["blend"].items()}
+        kind = resolve_name("ernie.inference.field_blend:FieldBlend") if isinstance(task, Fields) else Blend
+        blend = kind.of_weights(task, dict(description["columns"]), members, weights, tensors)
         return blend.with_engines(lambda encoder: encoder.engine)  # opens each now, so that a damaged one is refused
     except InputError:
         raise

@@ -1,14 +1,15 @@
-"""Answers as JSON Lines, TSV or CSV. A file appears whole or not at all."""
+"""Answers as JSON Lines, TSV, CSV or xlsx. A file appears whole or not at all."""
 
 import csv
 import json
 import logging
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from ernie.inference.workbook import check_openpyxl, write_workbook
 from ernie.tasks import Prediction
 from reader.storage import atomic_file, check_writable
 from tokenization.errors import InputError
@@ -16,6 +17,7 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
+TABLES = (*DELIMITERS, ".xlsx")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
 
@@ -26,29 +28,37 @@ def check_output(output: str, *inputs: str | None) -> None:
     path = Path(output)
     if any(one and one != "-" and Path(one).resolve() == path.resolve() for one in inputs):
         raise InputError(f"--output {output} would replace the input. Choose another name.")
-    if path.suffix.lower() not in (".jsonl", *DELIMITERS) or path.is_dir():
+    if path.suffix.lower() not in (".jsonl", *TABLES) or path.is_dir():
         raise InputError(
-            f"--output {output}: use a file name that ends in .jsonl, .tsv or .csv, or - for standard output."
+            f"--output {output}: use a file name that ends in .jsonl, .tsv, .csv or .xlsx, or - for standard output."
         )
+    if path.suffix.lower() == ".xlsx":
+        check_openpyxl(path)
     check_writable(path.parent, "--output")
 
 
-def write_answers(answers: Iterable[Prediction], output: str, ranked: bool = False) -> None:
-    """`ranked`: each answer has its own few labels, so a table's columns go by rank and not by label."""
+def write_answers(
+    answers: Iterable[Prediction], output: str, ranked: bool = False, as_row: Callable[[Prediction], Prediction] = dict
+) -> None:
+    """`as_row` gives an answer the shape of a table's row.
+
+    `ranked`: each answer has its own few labels, so a table's columns go by rank and not by label.
+    """
     if output == "-":
         _write_lines(answers, sys.stdout)
         return
-    suffix = Path(output).suffix.lower()
+    suffix, rows = Path(output).suffix.lower(), _rows(map(_by_rank if ranked else as_row, answers))
     encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"  # without the mark, Excel guesses a local code page
     try:
-        with (
-            atomic_file(Path(output)) as draft,
-            draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-        ):
-            if suffix in DELIMITERS:
-                _write_table(map(_by_rank, answers) if ranked else answers, file, DELIMITERS[suffix])
-            else:
-                _write_lines(answers, file)
+        with atomic_file(Path(output)) as draft:
+            if suffix == ".xlsx":
+                write_workbook(rows, draft, output)
+                return
+            with draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+                if suffix in DELIMITERS:
+                    _write_table(rows, file, DELIMITERS[suffix])
+                else:
+                    _write_lines(answers, file)
     except OSError as error:
         raise InputError(f"{output}: cannot be written ({error.strerror or error}). Free some space.") from None
 
@@ -58,14 +68,18 @@ def _write_lines(answers: Iterable[Prediction], file: TextIO) -> None:
         file.write(json.dumps(answer, ensure_ascii=False) + "\n")
 
 
-def _write_table(answers: Iterable[Prediction], file: TextIO, delimiter: str) -> None:
+def _rows(answers: Iterable[Prediction]) -> Iterator[list[object]]:
+    """The header, and then each answer's cells."""
+    for number, row in enumerate(map(_flat, answers)):
+        for cells in (row.keys(), row.values())[number > 0 :]:
+            yield [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells]
+
+
+def _write_table(rows: Iterable[list[object]], file: TextIO, delimiter: str) -> None:
     writer, guarded = csv.writer(file, delimiter=delimiter), 0
-    for number, answer in enumerate(answers):
-        row = _flat(answer)
-        for cells in (row.keys(), row.values())[number > 0 :]:  # the header comes once
-            values = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells]
-            guarded += sum(map(_could_run, values))
-            writer.writerow(f"'{value}" if _could_run(value) else value for value in values)
+    for values in rows:
+        guarded += sum(map(_could_run, values))
+        writer.writerow(f"'{value}" if _could_run(value) else value for value in values)
     if guarded:
         log.warning("%d cell(s) got a leading ' so that no spreadsheet runs them. A .jsonl output is exact.", guarded)
 

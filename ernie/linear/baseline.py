@@ -10,7 +10,7 @@ from ernie.linear.word_learner import Fitted, WordFitter
 from ernie.linear.word_model import WordModel
 from ernie.splits import Splitter
 from ernie.splits.rows import splitter_for
-from ernie.tasks import Example, Prediction
+from ernie.tasks import Example, Prediction, Task
 from ernie.tasks.decisions import common_threshold
 from ernie.tasks.whole_text import WholeTextTask
 from reader.corpus import CHUNK_CHARACTERS, chunks
@@ -55,7 +55,7 @@ def constant_answer(task: WholeTextTask, targets: np.ndarray) -> tuple[WholeText
     return task, task.prediction(task.scores_for(mean))
 
 
-def most_documents(task: WholeTextTask) -> int:
+def most_documents(task: Task) -> int:
     """How many a linear model can learn from, since its targets and scores are dense."""
     return MAX_TARGETS // max(len(task.label_names), 1)
 

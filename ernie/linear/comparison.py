@@ -8,18 +8,17 @@ import numpy as np
 
 from ernie.linear.baseline import Baseline, constant_answer, most_documents
 from ernie.tasks import Example, Prediction
-from ernie.tasks.intervals import summed_by_group
-from ernie.tasks.labelling import LabellingTask
+from ernie.tasks.intervals import TalliedTask, summed_by_group
 from ernie.tasks.whole_text import WholeTextTask
 
 log = logging.getLogger(__name__)
 
 RESAMPLES = 1000
 MIN_DOCUMENTS = 10  # independent ones, for a verdict; resampling fewer says nothing
-NAMES = {"constant": "a constant answer", "tfidf": "TF-IDF"}
+NAMES = {"constant": "a constant answer", "tfidf": "TF-IDF", "lookup": "a plain lookup"}
 
 Comparison = dict[str, Any]
-TaskAnswers = tuple[WholeTextTask, Sequence[Prediction]]  # a task has its own thresholds
+TaskAnswers = tuple[TalliedTask, Sequence[Prediction]]  # a task has its own thresholds
 
 
 def compare(
@@ -30,7 +29,8 @@ def compare(
     Without a `baseline` there is only the constant answer, which is then the best for these very documents.
     `groups` [N] numbers the documents that depend on each other.
     """
-    task = model[0].untuned if isinstance(model[0], LabellingTask) else model[0]
+    task = model[0].untuned
+    assert isinstance(task, WholeTextTask)
     known = baseline.targets if baseline else task.targets(examples[:: 1 + 16 * len(examples) // most_documents(task)])
     task, answer = constant_answer(task, known)
     constant = [task.abridged(example, answer) for example in examples]
@@ -73,25 +73,26 @@ class Verdict(NamedTuple):
 
 def verdict(comparison: Comparison, searched: bool = False) -> Verdict:
     """What to conclude and to do next. `searched`: the model is from `ernie auto`."""
-    constant, tfidf = comparison["constant"]["lead"], comparison.get("tfidf", {}).get("lead")
+    key = "lookup" if "lookup" in comparison else "tfidf"
+    name, constant, rival = NAMES[key], comparison["constant"]["lead"], comparison.get(key, {}).get("lead")
     remedy = "Try a longer --time_limit, or more labels." if searched else "Try `ernie auto`, which blends both."
     if (count := comparison.get("independent_documents", MIN_DOCUMENTS)) < MIN_DOCUMENTS:
         return Verdict(True, f"{count} independent documents are too few for a verdict. Score more labelled ones.")
     if constant["low"] <= 0:
         finding = "The model is no better than a constant answer" + ", within the noise" * (constant["value"] > 0)
-        if tfidf and tfidf["high"] < 0:
-            return Verdict(True, f"{finding}, and is behind TF-IDF. {remedy}")
-        behind = f" It is behind TF-IDF too. {remedy}" if tfidf and tfidf["value"] < 0 else ""
+        if rival and rival["high"] < 0:
+            return Verdict(True, f"{finding}, and is behind {name}. {remedy}")
+        behind = f" It is behind {name} too. {remedy}" if rival and rival["value"] < 0 else ""
         return Verdict(True, f"{finding}.{behind} Look at the labels with `ernie check`, or score more documents.")
-    if not tfidf:
+    if not rival:
         return Verdict(False, "The model is clearly ahead of a constant answer.")
-    if tfidf["value"] < 0:
+    if rival["value"] < 0:
         return Verdict(
-            True, f"The model is behind TF-IDF{', though within the noise' * (tfidf['high'] >= 0)}. {remedy}"
+            True, f"The model is behind {name}{', though within the noise' * (rival['high'] >= 0)}. {remedy}"
         )
-    if tfidf["low"] > 0:
-        return Verdict(False, "The model is clearly ahead of TF-IDF, and ready to try on new documents.")
-    return Verdict(False, f"These documents cannot tell the model from TF-IDF. {remedy}")
+    if rival["low"] > 0:
+        return Verdict(False, f"The model is clearly ahead of {name}, and ready to try on new documents.")
+    return Verdict(False, f"These documents cannot tell the model from {name}. {remedy}")
 
 
 def announce(stage: str, comparison: Comparison, searched: bool = False) -> None:

@@ -62,7 +62,9 @@ class FileOptions(Options):
 
     text_column: str | None = flag(None, "The column of texts, where it cannot be inferred; or several, as title,body.")
     text_b_column: str | None = flag(None, "The column of second texts, for pairs.")
-    label_column: str | None = flag(None, "The column of labels; or a 0/1 column for each label, as a,b,c.")
+    label_column: str | None = flag(
+        None, "The column of labels; or, as a,b,c, a 0/1 column for each label or a column for each field."
+    )
     id_column: str | None = flag(None, "The column of ids.")
     encoding: str | None = flag(None, "The files' encoding, where it is in doubt.")
     skip_bad_rows: bool = flag(False, "Go on past rows that cannot be used, and list them. `ernie check` always does.")
@@ -79,7 +81,10 @@ class FileOptions(Options):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(FileOptions)})
+        others = tuple(filter(None, (getattr(self, name, None) for name in ("group_column", "time_column"))))
+        return ReadOptions(
+            **{option.name: getattr(self, option.name) for option in fields(FileOptions)}, other_columns=others
+        )
 
 
 @dataclass(frozen=True)

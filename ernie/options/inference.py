@@ -12,7 +12,9 @@ class InputOptions(Options):
 
     input: str | None = flag(None, "The file to read; - is JSON Lines on standard input.")
     max_eval_examples: int | None = flag(None, "Use the first N rows.", least=1)
-    batch_size: int | None = flag(None, "Documents read together. It changes no answer.", least=1)
+    batch_size: int | None = flag(
+        None, "Documents read together. It changes no answer, but for an int8 export's rounding.", least=1
+    )
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class EvalOptions(FileOptions, LoadOptions, InputOptions):
 class OutputOptions(Options):
     """Output"""
 
-    output: str = flag("-", "A .jsonl, .tsv or .csv file; - is JSON Lines on standard output.")
+    output: str = flag("-", "A .jsonl, .tsv, .csv or .xlsx file; - is JSON Lines on standard output.")
     explain: bool = flag(False, "Add each predicted label's passages, and each segment's character range and score.")
     top_k: int | None = flag(None, "Keep only the N likeliest labels, likeliest first.", least=1)
 

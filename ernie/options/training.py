@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from ernie.options.base import BY_MODEL, Options, flag, setting
 from ernie.options.common import FileOptions, LoadOptions, PrecisionOptions, SplitOptions
 
+FIELD_TYPES = "For --task fields, such as total=number,term=duration; also text, date and choice. Default: inferred."
+
 
 @dataclass(frozen=True)
 class DataOptions(Options):
     """Data and task"""
 
     task: str | None = flag(
-        None, "What to learn; see docs/tasks.md. Default: a fine-tuned model's own, else classification."
+        None,
+        "What to learn; see docs/tasks.md. By default `auto` infers it from the labels, and `train` takes a fine-tuned "
+        "model's own, else classification.",
     )
     train_set: str | None = flag(None, "The file to train on.")
     dev_set: str | None = flag(
@@ -46,6 +50,7 @@ class TaskOptions(Options):
         above=0,
         below=1,
     )
+    field_types: str | None = flag(None, FIELD_TYPES)
     max_query_length: int | None = flag(None, "Truncate questions at N tokens. Default: read them whole.", least=1)
     max_answer_length: int | None = flag(None, "The most tokens in an answer. Default: 100.", least=1)
     n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)

@@ -7,7 +7,6 @@ from typing import Any
 from ernie.linear.comparison import announce
 from ernie.report.page import Report, write_report
 from ernie.tasks import Task
-from ernie.tasks.labelling import LabellingTask
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +15,7 @@ def conclude(report: Report, task: Task, folder: Path) -> dict[str, Any]:
     """Writes report.html, and returns what metrics.json holds."""
     write_report(report, path := folder / "report.html")
     log.info("The report is in %s.", path)
-    if isinstance(task, LabellingTask):
-        task.announce_acceptance()
+    task.announce_acceptance()
     intervals, target = {}, (getattr(task, "acceptance", None) or {}).get("precision", 0)
     for split in report.splits:
         if split.warning:

@@ -11,12 +11,15 @@ import numpy as np
 
 from ernie.linear.baseline import Baseline
 from ernie.linear.comparison import Comparison, compare
+from ernie.linear.fields.baseline import FieldBaseline
 from ernie.report.charts import Chart, decision_charts
 from ernie.report.classes import Confusions
 from ernie.report.decisions import Decisions
 from ernie.report.excerpts import Excerpt, excerpt_of
+from ernie.report.fields import FieldRow, field_rows
 from ernie.report.intervals import Estimate, estimate
 from ernie.tasks.base import Example, Prediction, Result, Task
+from ernie.tasks.fields import Fields
 from ernie.tasks.intervals import Score, main_score, summed_by_group
 from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
@@ -70,7 +73,7 @@ class Split:
         lengths: np.ndarray,
         explain: Callable[[list[Example]], Iterable[Prediction]],
         groups: np.ndarray | None = None,
-        baseline: Baseline | None = None,
+        baseline: Baseline | FieldBaseline | None = None,
         unscored_share: float = 0.0,
         metrics: dict[str, Any] | None = None,
     ) -> "Split":
@@ -78,11 +81,11 @@ class Split:
         labelled = bool(examples) and examples[0].label is not None
         metrics = metrics or {"documents": len(examples), **(task.metrics(examples, answers) if labelled else {})}
         results = list(map(task.judge, examples, answers)) if labelled else []
-        comparison = (
-            compare((task, answers), examples, baseline, groups)
-            if labelled and isinstance(task, WholeTextTask)
-            else None
-        )
+        comparison = None
+        if labelled and isinstance(task, Fields) and isinstance(baseline, FieldBaseline):
+            comparison = baseline.compare((task, answers), examples, groups)
+        elif labelled and isinstance(task, WholeTextTask) and not isinstance(baseline, FieldBaseline):
+            comparison = compare((task, answers), examples, baseline, groups)
         return cls(
             name, task, metrics, examples, lengths, results, explain, comparison, answers, groups, unscored_share
         )
@@ -92,7 +95,7 @@ class Split:
         """The main metric with its interval. For tasks that label spans or tokens, it is the documents' mean score."""
         if not self.results:
             return None
-        if isinstance(self.task, WholeTextTask) and self.answers:
+        if isinstance(self.task, WholeTextTask | Fields) and self.answers:
             found = main_score(self.task, self.examples, self.answers, self.groups)
             low = (
                 found.low * (1 - self.unscored_share) if self.task.label_names else found.low
@@ -119,11 +122,16 @@ class Split:
         return f"The {self.name} predictions have collapsed to one class: {collapse}" if collapse else None
 
     def decision_charts(self) -> list[Chart]:
-        if not (isinstance(task := self.task, LabellingTask) and self.results):
+        if not (isinstance(task := self.task, LabellingTask | Fields) and self.results):
             return []
         given = [one for pair in zip(self.examples, self.answers, strict=False) for one in task.decisions(*pair)]
         target = task.acceptance["precision"] if task.acceptance else None
         return decision_charts(Decisions(*np.array(given).T), target) if given else []
+
+    def field_rows(self) -> list[FieldRow]:
+        if not (isinstance(self.task, Fields) and self.results):
+            return []
+        return field_rows(self.task, self.examples, self.answers, self.metrics, self.comparison)
 
     def never_predicted(self) -> list[tuple[str, int]]:
         """The labels that documents have but no answer gives, with their documents, commonest first."""
@@ -138,7 +146,9 @@ class Split:
         """The main metric first."""
         if not self.score:
             return []
-        headlines = {name: Headline(name, value) for name, value in self.metrics.items() if name != "documents"}
+        headlines = {
+            name: Headline(name, value) for name, value in self.metrics.items() if name not in ("documents", "fields")
+        }
         name, score = self.score
         headlines[name] = Headline(name, score.value, Estimate(*score[:3]))
         return sorted(headlines.values(), key=lambda one: (one.name != self.task.main_metric, one.interval is None))

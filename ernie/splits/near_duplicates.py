@@ -50,7 +50,8 @@ def near_duplicates(documents: Iterable[HasText], labels: Labels | None = None) 
             for part in _SimilarTexts(rows, [texts[row] for row in rows], agreement, len(found)).families():
                 found[part] = len(found) + part[0]
     # Sets that are less alike count only where they share a label, and so could give it away.
-    looser = (np.array(rows) for rows in (*sides.values(), *_edited_short_texts(short)) if len(rows) >= MIN_SHARING)
+    looser = [np.array(rows) for rows in sides.values() if len(rows) >= MIN_SHARING]
+    looser += [rows for rows in _edited_short_texts(short) if len(rows) >= MIN_SHARING]
     leaking = [rows for rows in looser if agreement(rows) > MAX_LABEL_AGREEMENT and not agreement.fills_a_class(rows)]
     sets = [*members_of(found, 2), *leaking, np.zeros(1, int)]
     return linked(len(found), np.concatenate(sets), np.concatenate([np.full(len(rows), rows[0]) for rows in sets]))

@@ -1,11 +1,12 @@
 """The tasks. Importing them needs no Paddle; a task imports its head when asked to build it."""
 
-from dataclasses import fields
+import dataclasses
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from ernie.tasks.base import Example, Prediction, Task
 from ernie.tasks.classification import Classification
+from ernie.tasks.fields import Fields
 from ernie.tasks.intent_slot import IntentSlot
 from ernie.tasks.multi_label import MultiLabel
 from ernie.tasks.multiple_choice import MultipleChoice
@@ -29,6 +30,7 @@ TASKS: dict[str, type[Task]] = {
         Punctuation,
         MultipleChoice,
         Pretraining,
+        Fields,
     )
 }
 DEFAULT_TASK = Classification.name
@@ -44,7 +46,7 @@ def task_from(settings: dict[str, Any]) -> Task:
     """The inverse of `Task.settings`."""
     task = task_named(settings["name"])(**{name: value for name, value in settings.items() if name != "name"})
     hints = get_type_hints(type(task))
-    for field in fields(task):
+    for field in dataclasses.fields(task):
         if not _is_of_type(value := getattr(task, field.name), hints[field.name]):
             raise ValueError(f"{field.name} is {value!r:.40}")
         if hints[field.name] == list[str] and len(set(value)) < len(value):

@@ -158,6 +158,10 @@ class Readout(ABC):
         """One segment's part in the answer. Its `score`, from 0 to 1, shades it in the report."""
         return {}
 
+    def table_row(self, answer: Prediction) -> Prediction:
+        """An answer as a row of a table shows it."""
+        return answer
+
     def evidence(
         self, example: Example, answer: Prediction, ranges: Sequence[Prediction], scored: Sequence[Output]
     ) -> Prediction:
@@ -173,6 +177,8 @@ class Task(Readout):
     score_name: ClassVar[str] = "accuracy"  # what the mean of the results' scores is
     flags: ClassVar[tuple[str, ...]] = ()  # those of TaskOptions that have an effect on it
     tuned_fields: ClassVar[tuple[str, ...]] = ()  # those that `tuned` changes as a run goes on
+
+    has_sparse_labels: ClassVar[bool] = False  # few tokens of a document teach it anything, so it needs many steps
 
     # Making one
 
@@ -191,6 +197,14 @@ class Task(Readout):
     def checked_against(self, options: TrainOptions) -> Task:
         """This task for scoring without training. Refuses flags that contradict it."""
         return self
+
+    @property
+    def untuned(self) -> Task:
+        """This task without the calibration and the acceptance that a dev set gave it."""
+        return self
+
+    def announce_acceptance(self) -> None:
+        """Logs what --target_precision leads one to expect."""
 
     def tuned(self, examples: Sequence[Example], answers: list[Prediction]) -> tuple[Task, list[Prediction]]:
         """This task with its thresholds fitted to the dev set, and the answers under those."""
@@ -233,6 +247,11 @@ class Task(Readout):
 
     @abstractmethod
     def judge(self, example: Example, answer: Prediction) -> Result: ...
+
+    @property
+    def label_names(self) -> list[str]:
+        """Where an answer has a score for each of some labels, those labels."""
+        return []
 
     @property
     def classes(self) -> list[str]:

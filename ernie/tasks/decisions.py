@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ernie.tasks.base import Example, Prediction, Task
+from ernie.tasks.fields import Fields
 from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 
@@ -33,7 +34,7 @@ def decide(answered: Answered, decisions: Sequence[Decision]) -> Answered:
 
 def temperature(answered: Answered) -> Answered:
     """Scales the logits, so that answers given with probability 0.9 are right nine times in ten."""
-    if not isinstance(answered.task, LabellingTask):
+    if not isinstance(answered.task, LabellingTask | Fields):
         return answered
     task, answers = answered.task.calibrated(answered.examples, answered.answers)
     return replace(answered, task=task, answers=answers)
@@ -52,7 +53,7 @@ def acceptance(precision: float | None, recurring: Callable[[Answered], Answered
     """
 
     def decision(answered: Answered) -> Answered:
-        if not (precision and isinstance(answered.task, LabellingTask)):
+        if not (precision and isinstance(answered.task, LabellingTask | Fields)):
             return answered
         again = recurring(answered).answers if recurring else None
         task = answered.task.accepting(precision, answered.examples, answered.answers, answered.groups, again)

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ernie.tasks.base import Example, Prediction
+from ernie.tasks.fields import Fields
 from ernie.tasks.whole_text import WholeTextTask
 
 LEVEL = 0.95
+
+TalliedTask = WholeTextTask | Fields  # their main metric follows from sums over the documents
 
 
 class Score(NamedTuple):
@@ -27,13 +30,13 @@ class Score(NamedTuple):
 
 
 def main_score(
-    task: WholeTextTask, examples: Sequence[Example], answers: Sequence[Prediction], groups: np.ndarray | None = None
+    task: TalliedTask, examples: Sequence[Example], answers: Sequence[Prediction], groups: np.ndarray | None = None
 ) -> Score:
     """The task's main metric. `groups` [N] numbers the documents that depend on each other."""
     return score_of_tallies(task, np.array(list(map(task.tally, examples, answers)), float), groups)
 
 
-def score_of_tallies(task: WholeTextTask, tallies: np.ndarray, groups: np.ndarray | None = None) -> Score:
+def score_of_tallies(task: TalliedTask, tallies: np.ndarray, groups: np.ndarray | None = None) -> Score:
     """`tallies` is [N, tallies]. The variance comes from leaving out each group in turn (the jackknife)."""
     from scipy import stats  # slow to import, and prediction does not need it
 
@@ -42,7 +45,7 @@ def score_of_tallies(task: WholeTextTask, tallies: np.ndarray, groups: np.ndarra
     variance = float(task.main_score((total - by_group).T).var()) * (count - 1) ** 2 / count if count > 1 else 0.0
     tail = (1 + LEVEL) / 2
     deviations = stats.t.ppf(tail, count - 1) if 1 < count < len(tallies) else stats.norm.ppf(tail)
-    if task.label_names:  # Wilson's interval, for as many independent answers as would vary this much
+    if task.main_metric != "pearson":  # Wilson's interval, for as many independent answers as would vary this much
         size = min(value * (1 - value) / variance, total.max()) if variance > 1e-12 else count
         pull = deviations**2 / max(size, 1)
         centre, reach = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)

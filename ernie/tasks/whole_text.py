@@ -38,11 +38,6 @@ class WholeTextTask(Task):
     def check(self, example: Example) -> None:
         check_pairing(example, self.pairs)
 
-    @property
-    def label_names(self) -> list[str]:
-        """What each of the K scores stands for; empty if it is no label."""
-        return []
-
     @abstractmethod
     def targets(self, examples: Sequence[Example]) -> np.ndarray:
         """[N, K] float32, what `expected` should give."""

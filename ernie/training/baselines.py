@@ -6,8 +6,10 @@ import numpy as np
 
 from ernie.linear.baseline import MAX_LABELS, Baseline, most_documents, sample_within
 from ernie.linear.comparison import compare
+from ernie.linear.fields.baseline import FieldBaseline
 from ernie.options import TrainOptions
 from ernie.tasks import Task
+from ernie.tasks.fields import Fields
 from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import Dataset
@@ -22,9 +24,11 @@ CHECKED_TOKENS, CHECKED_DOCUMENTS, MIN_CHECKED = 100_000, 100, 5
 MIN_COST = 100  # in tokens: a short document costs the solver as much
 
 
-def baseline_for(task: Task, datasets: dict[str, Dataset], options: TrainOptions) -> Baseline | None:
+def baseline_for(task: Task, datasets: dict[str, Dataset], options: TrainOptions) -> Baseline | FieldBaseline | None:
     """None for tasks that a bag of words cannot do, and where nothing is trained or nothing is scored."""
     scored = any(dataset.labelled for stage, dataset in datasets.items() if stage != "train")
+    if scored and "train" in datasets and isinstance(task, Fields):
+        return FieldBaseline.fit(task, datasets["train"].examples)
     if not (scored and "train" in datasets and isinstance(task, WholeTextTask)):
         return None
     return _fit(task.untuned if isinstance(task, LabellingTask) else task, datasets["train"], options)

@@ -11,7 +11,6 @@ from ernie.inference.predictor import CHUNK_SCORES
 from ernie.models.nn.model import Model
 from ernie.tasks import Prediction
 from ernie.tasks.decisions import Answered, acceptance, decide, own_thresholds, temperature
-from ernie.tasks.labelling import LabellingTask
 from ernie.training.datasets import Dataset
 from ernie.training.progress import in_words as in_words
 from ernie.training.world import World
@@ -40,7 +39,7 @@ def evaluate(
     With `tune`, the model's task takes the thresholds, and with `calibrate` the temperature, that suit this dataset.
     """
     spec, lengths = model.spec, dataset.corpus.lengths
-    if tune and isinstance(spec.task, LabellingTask):
+    if tune:
         spec = replace(spec, task=spec.task.untuned)
     engine = PaddleEngine(model, max_tokens)
     shares = balance(lengths, world.data.size)

@@ -49,6 +49,7 @@ LEAST_DOCUMENTS, MOST_EPOCHS = 800, 4  # a small file is read again, up to 100 s
 # A fitted head needs less of the encoder, and few documents can teach it less.
 MANY_PER_CLASS, LEAST_RATE_SHARE = 128, 0.25  # with fewer, the learning rate falls as the root of their number
 FEW_PER_CLASS, FEW_EPOCHS = 32, 2
+SPARSE_DOCUMENTS, SPARSE_EPOCHS, SPARSE_HEAD_RATE_RATIO = 1500, 12, 25.0  # where few tokens of a document are labelled
 
 
 def hyperparameters_for(
@@ -70,6 +71,9 @@ def hyperparameters_for(
         hyperparameters = replace(MEASURED, epoch=epochs, learning_rate=MEASURED.learning_rate * narrowing)
         if head_init == "probe" and isinstance(task, WholeTextTask) and task.labels_one_text:
             hyperparameters = _after_probe(hyperparameters, documents / max(2, len(task.label_names)))
+    if task and task.has_sparse_labels and not family_of(weights.config).keeps_release_defaults:
+        epochs = min(SPARSE_EPOCHS, math.ceil(SPARSE_DOCUMENTS / max(documents, 1)))
+        hyperparameters = replace(hyperparameters, epoch=epochs, batch_size=1, head_rate_ratio=SPARSE_HEAD_RATE_RATIO)
     if options.lora_rank:
         hyperparameters = replace(
             hyperparameters,

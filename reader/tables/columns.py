@@ -105,6 +105,19 @@ def choose_columns(where: str, names: list[str], requested: Mapping[str, str], l
     return Columns(chosen["text"], chosen.get("text_b"), chosen.get("label"), chosen.get("id"))
 
 
+def column_index(where: str, columns: list[str], flag: str, name: str) -> int:
+    """The position of the column that a flag names. Letter case and spaces count only where two columns need them."""
+    matches = [index for index, column in enumerate(columns) if column == name]
+    matches = matches or [index for index, column in enumerate(columns) if column_key(column) == column_key(name)]
+    if not matches:
+        raise InputError(
+            f"{where}: --{flag} {name!r} is not among the columns {listing(columns)}.{suggest(name, columns)}"
+        )
+    if len(matches) > 1:
+        raise InputError(f"{where}: --{flag} {name!r} could be any of {len(matches)} columns. Rename all but one.")
+    return matches[0]
+
+
 class _Header:
     def __init__(self, where: str, names: list[str]) -> None:
         self.where, self.names = where, names

@@ -122,6 +122,6 @@ def no_rows(path: str | Path) -> InputError:
 
 def missing_extra(path: Path, package: str, extra: str = "tables") -> InputError:
     return MissingExtra(
-        f'{path}: reading this format needs {package}. Run `pip install "ernie-finetune[{extra}]"` '
+        f'{path}: this format needs {package}. Run `pip install "ernie-finetune[{extra}]"` '
         f"(or `pip install {package}`), or save the file as {'CSV' if extra == 'tables' else 'text'}."
     )

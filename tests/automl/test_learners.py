@@ -1,4 +1,4 @@
-"""One contract for every learner, the docs' example among them."""
+"""One contract for every learner of labels, the docs' example among them. tests/fields has that of fields."""
 
 import time
 from dataclasses import replace
@@ -13,6 +13,7 @@ from ernie.automl import search
 from ernie.automl.budget import Budget
 from ernie.automl.data import arrange
 from ernie.automl.learners import LEARNERS, CrossValidatedLearner
+from ernie.automl.problem import Problem
 from ernie.automl.stages import StageResult
 from ernie.inference.members import MEMBERS, Batch
 from ernie.linear import word_learner
@@ -21,7 +22,8 @@ from ernie.options import LoadOptions, TrainOptions
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 
-pytestmark = pytest.mark.parametrize("name", [learner.name for learner in LEARNERS] + ["neighbours"])
+NAMES = [learner.name for learner in LEARNERS if learner.problem_type is Problem]
+pytestmark = pytest.mark.parametrize("name", [*NAMES, "neighbours"])
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_contract(task, architecture, tmp_path):
     assert TASKS[task].score_name.lower() in (run / "report.html").read_text().lower()
 
     # Saving and loading, the batch size and exporting change nothing.
-    assert ernie.evaluate(model=run / "best", input=data) == pytest.approx(metrics, abs=1e-4)
+    assert_alike(ernie.evaluate(model=run / "best", input=data), metrics)
     together = predictions(run / "best", data, tmp_path, explain=True)
     assert_alike(predictions(run / "best", data, tmp_path, explain=True, batch_size=1), together)
     assert max(len(answer["segments"]) for answer in together) > 1
@@ -50,4 +50,4 @@ def test_contract(task, architecture, tmp_path):
     runtime = ("onnx", "paddle")[architecture == "ernie"]
     ernie.export(model=run / "best", format=runtime, output=tmp_path / "export")
     assert_alike(predictions(tmp_path / "export", data, tmp_path, explain=True), together)
-    assert ernie.evaluate(model=tmp_path / "export", input=data) == pytest.approx(metrics, abs=1e-4)
+    assert_alike(ernie.evaluate(model=tmp_path / "export", input=data), metrics)

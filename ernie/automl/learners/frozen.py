@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from ernie.automl.budget import Budget
-from ernie.automl.encoders import SearchEncoder, describe_limit, fetch_encoder
+from ernie.automl.encoders import OPENING_SECONDS, describe_limit, open_encoder
 from ernie.automl.frozen_pass import FrozenPass, read_frozen
 from ernie.automl.learners.base import Learner
 from ernie.automl.learners.passages import may_take_maximum
@@ -20,16 +20,13 @@ from ernie.linear.stacking import calibrated_loss, stack
 from ernie.linear.vector_heads import FittedHead, HeadFitter
 from ernie.linear.word_learner import name_examples, on_common_rows
 from ernie.models.loading import save_model_folder
-from ernie.runtime import choose_device
 from ernie.tasks.embedding import Embedding
-from tokenization.errors import InputError
 
-OPENING_SECONDS = 8  # to start Paddle and load an encoder
 USUAL_SPEED = 3000  # words a second, of a small encoder on two cores
 NEARLY_ALL = 0.9  # of the segments; with fewer, the passage that decides a label is too often missed
 
 
-class FrozenEncoder(Learner):
+class FrozenEncoder(Learner[Problem]):
     name = "frozen"
 
     def estimate_seconds(self, problem: Problem) -> float:
@@ -41,19 +38,14 @@ class FrozenEncoder(Learner):
 
     def learn(self, problem: Problem, budget: Budget) -> StageResult:
         options, began = problem.options, budget.spent
-        try:
-            device = choose_device(options.device, options.use_cuda)
-            name = options.model or fetch_encoder(problem.examples, device, budget)
-        except InputError as error:
-            if options.model or options.device == "gpu":
-                raise
-            return StageResult(notes=[f"No encoder was used, though one often adds some points. {error}"])
-        encoder = SearchEncoder.of(problem, name)
+        encoder = open_encoder(problem, budget)
+        if isinstance(encoder, str):
+            return StageResult(notes=[encoder])
         spec = replace(encoder.spec, task=Embedding())
         embedder = Predictor(spec, open_engine(spec, encoder.weights.tensors, options))
         with budget.paused():  # the first use compiles the CPU's kernels, which is start-up
             list(embedder.stream([problem.examples[0]._replace(text="a", text_b=None)]))
-        read, speed = read_frozen(encoder, embedder, budget)
+        read, speed = read_frozen(problem, encoder, embedder, budget)
         whole = f"{encoder.title} reads all the text in about {encoder.corpus.lengths.sum() / speed:,.0f} s"
         if read is None:
             return StageResult(notes=[f"There was no time for an encoder, which often adds some points: {whole}."])

@@ -1,7 +1,6 @@
 """Fine-tuning, from a head that is fitted to the frozen encoder's vectors."""
 
 import logging
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -10,36 +9,30 @@ import numpy as np
 from ernie.automl.blending import choose
 from ernie.automl.budget import Budget
 from ernie.automl.encoders import SearchEncoder, describe_limit
+from ernie.automl.fine_tuning import fine_tune
 from ernie.automl.learners.base import Learner
 from ernie.automl.problem import Problem
 from ernie.automl.stages import Candidate, StageResult
 from ernie.automl.tuning_plans import ENOUGH_SCORED, MIN_DOCUMENTS, Planner, TuningPlan
 from ernie.inference.loop import NotFinite
 from ernie.inference.members.encoder import EncoderMember
-from ernie.inference.predictor import Predictor
 from ernie.linear.folds import Fit, covered
 from ernie.linear.segment_vectors import SegmentVectors
 from ernie.linear.vector_heads import HeadFitter
-from ernie.runtime import choose_device
-from ernie.runtime.half import half_type
-from ernie.runtime.logs import silenced
 from ernie.splits import FOLDS
 from ernie.tasks.base import Document, documents_of
 from ernie.training.checkpoints import write_model
-from ernie.training.datasets import Dataset
 from ernie.training.hyperparameters import hyperparameters_for
-from ernie.training.progress import EventLog
 from reader.corpus import Corpus
 from reader.segments import spread_order
 
 log = logging.getLogger(__name__)
 
-FROZEN_SHARE = 1 / 3  # of the layers, on a CPU: a fifth faster, for no loss that we could measure
 RATE_SHARE = 0.5  # of `train`'s default, which was chosen for six layers
 SCORED_AT_ONCE = 64  # documents
 
 
-class TunedEncoder(Learner):
+class TunedEncoder(Learner[Problem]):
     name = "tuned"
     scores_every_text = False
 
@@ -66,10 +59,7 @@ class _Tuning:
         self._vectors = vectors[np.arange(len(problem))]  # format 2 stored the holdout's after them
         length = self.encoder.spec.reading.max_seq_len
         self._defaults = hyperparameters_for(self.encoder.weights, options, length, len(problem), problem.task, "probe")
-        self.planner = Planner(self.encoder, budget, frozen.facts["speed"], self.by_passage)
-        with silenced("ernie.runtime"):  # the frozen stage has said it
-            self._device = choose_device(options.device, options.use_cuda)
-            self._half = half_type(options.use_amp, options.amp_dtype, self._device)
+        self.planner = Planner(problem, self.encoder, budget, frozen.facts["speed"], self.by_passage)
 
     def result(self) -> StageResult:
         """One run, with a fold held out. Time allowing, further folds, and then a run on every text."""
@@ -84,7 +74,7 @@ class _Tuning:
         note = f"Fine-tuning saw {share:.0%} of its text; all of it needs {more}.{describe_limit(max_segments)}"
 
         out_of_fold = np.full(problem.targets.shape, np.nan, np.float32)
-        member = self._fit(plan, planner.left(plan) - planner.fold_seconds(plan), problem.event_log)
+        member = self._fit(plan, planner.left(plan) - planner.fold_seconds(plan))
         training_seconds = budget.spent - began
         out_of_fold[plan.scored] = self._scores(member, plan.scored)
         fold_seconds, last_seconds = budget.spent - began, training_seconds * len(problem) / len(plan.train)
@@ -110,32 +100,18 @@ class _Tuning:
             in choose(self.problem, self.problem.candidates | {TunedEncoder.name: candidate}).blend.members
         )
 
-    def _fit(self, plan: TuningPlan, seconds: float, event_log: EventLog | None = None) -> EncoderMember:
-        from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
-        from ernie.training.fitting import build_model, fit_model
-        from ernie.training.loop import Run
-        from ernie.training.precision import Precision
-
-        began, options, on_cpu = self.budget.spent, self.problem.options, self._device == "cpu"
-        combine = "max" if self.by_passage else getattr(self.problem.task, "combine", "mean")
+    def _fit(self, plan: TuningPlan, seconds: float) -> EncoderMember:
+        began, combine = self.budget.spent, "max" if self.by_passage else getattr(self.problem.task, "combine", "mean")
         spec, tensors = self.encoder.with_head(self._starting_head(plan.train), combine)
-        if on_cpu:
-            options = replace(options, freeze_layers=str(math.floor(FROZEN_SHARE * spec.config.num_hidden_layers)))
-        model, fresh = build_model(spec, tensors, self.encoder.name, options)
-        with self.budget.paused():  # start-up
-            model.warm_up()
-
         documents = [self._excerpt(row, plan.segments) for row in self._resampled(plan.train)]
-        corpus = Corpus.of_tokens(one.tokens for one in documents)
-        train = Dataset("train", [one.example for one in documents], corpus, np.zeros(0, np.uint64))
-        options = replace(options, max_seconds=max(seconds - (self.budget.spent - began), 1e-3))
+        examples, corpus = [one.example for one in documents], Corpus.of_tokens(one.tokens for one in documents)
         rate = RATE_SHARE * self._defaults.learning_rate
         hyperparameters = replace(self._defaults, epoch=plan.epochs, learning_rate=rate, head_init="random")
-        log.info("Fine-tuning for %d epoch(s) on %s documents.", plan.epochs, f"{len(train):,}")
-        with silenced("ernie.training.loop"):
-            run = Run(options, hyperparameters, model, event_log=event_log or EventLog(None))
-            fit_model(run, train, Precision(self._half, options, on_cpu), fresh)
-        predictor = Predictor(model.spec, PaddleEngine(model, options.max_batch_tokens, self._half))
+        log.info("Fine-tuning for %d epoch(s) on %s documents.", plan.epochs, f"{len(examples):,}")
+        seconds -= self.budget.spent - began
+        predictor, model = fine_tune(
+            self.problem, self.budget, seconds, spec, tensors, examples, corpus, hyperparameters
+        )
         return EncoderMember(predictor, "own", self.planner.max_segments(plan), partial(write_model, model=model))
 
     def _starting_head(self, rows: np.ndarray) -> Fit:

@@ -20,7 +20,7 @@ WITH_CHARACTERS = {"words": 0.3, "bigrams": 0.3, "characters": 0.4}
 WITH_EDGES = {"words": 0.3, "bigrams": 0.2, "characters": 0.2, "opening": 0.15, "closing": 0.15}
 
 
-class WordsAndCharacters(Learner):
+class WordsAndCharacters(Learner[Problem]):
     """It gives the baseline too, whose parts are the first of its own."""
 
     name = "words"

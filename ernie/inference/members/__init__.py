@@ -13,6 +13,8 @@ from ernie.weights.tensor_files import Tensors
 MEMBERS = {
     "words": "ernie.inference.members.words:WordMember",
     "encoder": "ernie.inference.members.encoder:EncoderMember",
+    "field_words": "ernie.inference.members.field_words:FieldWordsMember",
+    "field_encoder": "ernie.inference.members.field_encoder:FieldEncoderMember",
 }
 
 Descriptions = dict[str, dict[str, Any]]  # by the member's name, its `kind` and settings

@@ -54,7 +54,10 @@ class Member(ABC):
 
     @abstractmethod
     def decision_function(self, batch: Batch) -> np.ndarray:
-        """[documents, K]: a score for each label, or one number. The blend sets their scale."""
+        """[documents, K]: a score for each label, or one number. The blend sets their scale.
+
+        For fields it is [values, 1], with a row for each value that was proposed for each document.
+        """
 
     def passage_scores(self, batch: Batch) -> list[np.ndarray] | None:
         """For each document [passages, K], from which the evidence is chosen. None if it cannot point to passages."""

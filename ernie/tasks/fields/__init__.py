@@ -1,0 +1,3 @@
+from ernie.tasks.fields.task import Fields
+
+__all__ = ["Fields"]
