@@ -4,7 +4,7 @@ import tokenization  # noqa: F401 (first, so that its aliases see every module l
 
 # isort: split
 from reader.classify import ClassifyBatch, ClassifyReader
+from reader.documents.pages import PagedText
 from reader.records import ReadOptions, Record, read_records
-from reader.tables.pdf import PagedText
 
 __all__ = ["ClassifyBatch", "ClassifyReader", "PagedText", "ReadOptions", "Record", "read_records"]

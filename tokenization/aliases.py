@@ -87,6 +87,9 @@ MOVED: dict[str, list[str]] = {
     "ernie.workload": ["ernie.tasks.collator"],
     "reader.label_cells": [],
     "reader.segments": [],
+    "reader.tables.folder": ["reader.documents.formats"],
+    "reader.tables.pdf": ["reader.documents.pdf", "reader.documents.pages"],
+    "reader.tables.word": ["reader.documents.word"],
 }
 
 # In any of those modules. Constants that began with LEAST_ and MOST_ now begin with MIN_ and MAX_.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reader.tables.pdf import PagedText
+from reader.documents.pages import PagedText
 
 PASSAGES = 3  # for each label
 

@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from reader.tables import table
-from reader.tables.encoding import check_encoding_name, settle_encoding
-from reader.tables.pdf import read_pdf
-from reader.tables.source import open_bytes, open_text, suffix_of
+from reader.documents.formats import PARSERS, TEXT_SUFFIXES, document_text
+from reader.documents.options import DocumentOptions
+from reader.tables.encoding import check_encoding_name
+from reader.tables.source import suffix_of
 from reader.tables.table import FileNumber, MissingExtra, Problem, Row, Table, listing
-from reader.tables.word import read_word
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-TEXT_SUFFIXES = (".txt", ".text", ".md", "")
-PARSERS = {".pdf": read_pdf, ".docx": read_word}
 
 
 def read_folder(folder: Path, encoding: str | None, errors: str = "strict") -> Table:
@@ -46,11 +42,6 @@ def read_document(path: Path, encoding: str | None, errors: str) -> Table:
     return Table(["id", "text"], _rows(path.parent, [path], encoding, errors), FileNumber.of(1, path))
 
 
-def is_pdf(path: Path) -> bool:
-    with open_bytes(path) as file:
-        return file.read(5) == b"%PDF-"
-
-
 def _visible_entries(folder: Path) -> list[Path]:
     """Word keeps a file named ~$... beside one that is open."""
     return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "~$")))
@@ -65,27 +56,10 @@ def _rows(folder: Path, files: list[Path], requested: str | None, errors: str) -
     for number, file in enumerate(files, 1):
         name, line = file.relative_to(folder), FileNumber.of(number, file)
         try:
-            parse = read_pdf if is_pdf(file) else PARSERS.get(suffix_of(file))
-            text = parse(file) if parse else _plain_text(file, requested, errors, guessed)
+            text = document_text(file, DocumentOptions(requested, errors), guessed)
         except MissingExtra:
             raise
         except InputError as error:
             yield line, Problem.of(error, str(file))
         else:
             yield line, [name.as_posix(), text, *name.parts[:-1]]
-
-
-def _plain_text(file: Path, requested: str | None, errors: str, guessed: set[str]) -> str:
-    encoding = settle_encoding(file, requested, errors)
-    if encoding.doubt and encoding.name not in guessed:
-        guessed.add(encoding.name)
-        logger.warning("%s Other files like it are not listed.", encoding.doubt)
-    if encoding.replaced:
-        logger.warning("%s", encoding.replaced)
-    with open_text(file, encoding.name) as stream:
-        text = stream.read(table.MAX_DOCUMENT_CHARACTERS + 1)
-    if len(text) > table.MAX_DOCUMENT_CHARACTERS:
-        raise table.too_long(str(file))
-    if not text or text.isspace():
-        raise InputError(f"{file}: the file is empty. Remove it.")
-    return text

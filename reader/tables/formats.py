@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
+from reader.documents.formats import PARSERS, TEXT_SUFFIXES, is_pdf
+from reader.documents.word import OLD_OFFICE_FILE
 from reader.tables.delimited import is_prose, read_delimited
 from reader.tables.encoding import announced_encoding
 from reader.tables.excel import open_workbook
 from reader.tables.fasttext import is_fasttext, read_fasttext
-from reader.tables.folder import PARSERS, TEXT_SUFFIXES, is_pdf, read_document, read_folder
+from reader.tables.folder import read_document, read_folder
 from reader.tables.json_rows import read_json, read_standard_input
 from reader.tables.label_studio import with_annotations
 from reader.tables.parquet import open_parquet
 from reader.tables.source import open_bytes, open_text, suffix_of
 from reader.tables.table import STANDARD_INPUT, HeaderScore, Table
-from reader.tables.word import OLD_OFFICE_FILE
 from tokenization.errors import InputError, suggest
 
 logger = logging.getLogger(__name__)

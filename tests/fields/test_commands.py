@@ -22,7 +22,7 @@ from ernie.cli import main
 from ernie.options import TrainOptions
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields
-from reader.tables.pdf import PagedText
+from reader.documents.pages import PagedText
 from tokenization.errors import InputError
 
 

@@ -9,7 +9,7 @@ from ernie.tasks.base import Prediction
 from ernie.tasks.fields.field import Field
 from ernie.tasks.fields.proposals import Proposal
 from ernie.tasks.fields.text import FieldText, text_key
-from reader.tables.pdf import PagedText
+from reader.documents.pages import PagedText
 
 MAX_VALUES = 12  # of one field, that are kept for a document
 MIN_LISTED, MAX_ALTERNATIVES = 0.01, 3  # the probability and the number of the values that are listed but not given

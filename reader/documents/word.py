@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from reader.documents.options import DEFAULTS, DocumentOptions
 from reader.tables.source import check_unpacked_size, open_bytes
 from reader.tables.table import missing_extra
 from tokenization.errors import InputError
@@ -18,7 +19,7 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen
 _NOT_SHOWN = ("pPr", "del", "moveFrom", "Fallback")  # tab stops, tracked changes, and a text box's second copy
 
 
-def read_word(path: Path) -> str:
+def read_word(path: Path, options: DocumentOptions = DEFAULTS) -> str:
     """A line for each paragraph, those in tables and text boxes included. Notes, headers and footers come last."""
     try:
         import docx

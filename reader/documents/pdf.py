@@ -1,12 +1,11 @@
-"""The text of a PDF, and the pages that it stands on."""
+"""The text of a PDF."""
 
 import logging
-from bisect import bisect_right
-from collections.abc import Sequence
 from contextlib import closing
-from itertools import accumulate
 from pathlib import Path
 
+from reader.documents.options import DEFAULTS, DocumentOptions
+from reader.documents.pages import PagedText
 from reader.tables import table
 from reader.tables.source import open_bytes
 from tokenization.errors import InputError
@@ -14,23 +13,7 @@ from tokenization.errors import InputError
 logger = logging.getLogger(__name__)
 
 
-class PagedText(str):
-    """A text that knows its pages. Slices and other texts made from it are plain ones."""
-
-    _starts: list[int]
-
-    @classmethod
-    def of_pages(cls, pages: Sequence[str]) -> "PagedText":
-        text = cls("\n".join(pages))
-        text._starts = list(accumulate((len(page) + 1 for page in pages[:-1]), initial=0))
-        return text
-
-    def page_of(self, offset: int) -> int:
-        """The page, from 1, of the character at that offset."""
-        return bisect_right(self._starts, offset)
-
-
-def read_pdf(path: Path) -> PagedText:
+def read_pdf(path: Path, options: DocumentOptions = DEFAULTS) -> PagedText:
     try:
         import pypdfium2 as pdfium
     except ImportError:
