@@ -23,11 +23,13 @@ from ernie.tasks.fields.answers import ScoredValues
 from ernie.tasks.fields.mentions import Value
 from ernie.tasks.fields.proposals import Located, Proposal
 from ernie.tasks.intervals import Score, main_score
+from ernie.tasks.logistic import log_loss
 from ernie.tasks.numerics import sigmoid
 from reader.corpus import bounds_of
 
 PROPOSER = "values"  # the learner whose member proposes
 MIN_GAIN = 3.0  # in nats over all documents: what a further member must take off the loss
+FEW_SCORED = 20  # documents; with fewer, an encoder gets the benefit of the doubt, since it nearly always helps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,13 @@ class FieldProblem(BaseProblem):
         for name in (name for name in candidates if name != PROPOSER):
             more = kept | {name: candidates[name]}
             rows = self._common_rows(more)
-            if self._stack(kept, rows)[1] - self._stack(more, rows)[1] >= MIN_GAIN:
+            before = self._fitted(self._logits(kept)[0], kept, rows)  # on the same texts, or it would seem worse
+            losses = [
+                log_loss(self._scores(stack, more)[rows], self._truth[1][rows])
+                for stack in (before, self._logits(more)[0])
+            ]
+            scored = len(np.unique(np.searchsorted(self.bounds, np.flatnonzero(rows), "right")))
+            if losses[0] - losses[1] >= min(MIN_GAIN, MIN_GAIN * (scored / FEW_SCORED - 1)):
                 other = self.blend_of(more)
                 if other.coverage >= choice.coverage and (other.coverage or not self.options.target_precision):
                     choice, kept = other, more
@@ -114,9 +122,11 @@ class FieldProblem(BaseProblem):
 
     def blend_of(self, candidates: Mapping[str, Candidate]) -> Choice:
         stack, logits = self._logits(candidates)
-        task = decide(
-            self.answered(self.task, logits), [own_thresholds, acceptance(self.options.target_precision)]
-        ).task
+        # Blanks are calibrated on every text, with the first member's answer where the others have none.
+        first = self._logits(dict(list(candidates.items())[:1]))[1]
+        task = decide(self.answered(self.task, np.where(np.isnan(logits), first, logits)), [own_thresholds]).task
+        assert isinstance(task, Fields)
+        task = decide(self.answered(task, logits), [acceptance(self.options.target_precision)]).task
         assert isinstance(task, Fields)
         rows = covered(logits)
         spreads = {
@@ -129,14 +139,21 @@ class FieldProblem(BaseProblem):
         return Choice(blend, logits, {name: float(own / sum(spreads.values())) for name, own in spreads.items()})
 
     def _logits(self, candidates: Mapping[str, Candidate]) -> tuple[FieldStack, np.ndarray]:
-        rows = self._common_rows(candidates)
-        stack, _ = self._stack(candidates, rows)
-        logits = stack.logits({name: self._measured(one) for name, one in candidates.items()}, self._truth[0])
-        return stack, np.where(rows, logits, np.nan)[:, None]
+        """The members join one by one, so that each is fitted on all the texts that it scored."""
+        (first, *others), rows = candidates, covered(next(iter(candidates.values())).out_of_fold)
+        stack = self._fitted(FieldStack.of_one(first, len(self.task.schema)), candidates, rows)
+        for name in others:
+            rows = rows & covered(candidates[name].out_of_fold)
+            measured = {own: self._measured(candidates[own])[rows] for own in (*stack.weights, name)}
+            stack = self._fitted(stack.joined_by(name, measured, self._truth[0][rows]), candidates, rows)
+        return stack, np.where(rows, self._scores(stack, candidates), np.nan)[:, None]
 
-    def _stack(self, candidates: Mapping[str, Candidate], rows: np.ndarray) -> tuple[FieldStack, float]:
-        measured, (numbers, right) = {name: self._measured(one)[rows] for name, one in candidates.items()}, self._truth
-        return FieldStack.fit(measured, numbers[rows], right[rows], len(self.task.schema))
+    def _fitted(self, start: FieldStack, candidates: Mapping[str, Candidate], rows: np.ndarray) -> FieldStack:
+        measured = {name: self._measured(candidates[name])[rows] for name in start.weights}
+        return start.fitted(measured, *(own[rows] for own in self._truth))
+
+    def _scores(self, stack: FieldStack, candidates: Mapping[str, Candidate]) -> np.ndarray:
+        return stack.logits({name: self._measured(candidates[name]) for name in stack.weights}, self._truth[0])
 
     @staticmethod
     def _common_rows(candidates: Mapping[str, Candidate]) -> np.ndarray:

@@ -7,7 +7,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from agreements import FIELDS, agreements, read_sheet, write_sheet
 from helpers import CHECKOUT
@@ -163,7 +162,7 @@ def test_chinese(tmp_path):
 
 
 def test_a_blend_with_the_encoder_is_stored_and_scored_as_reported(encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr("ernie.automl.field_problem.MIN_GAIN", -np.inf)
+    monkeypatch.setattr("ernie.automl.field_problem.MIN_GAIN", -1e6)
     monkeypatch.setattr("ernie.automl.learners.field_encoder.MAX_EPOCHS", 1)
     train, dev = (write_sheet(tmp_path / f"{seed}.csv", agreements(12, seed)) for seed in (0, 1))
     metrics = ernie.auto(task="fields", train_set=train, dev_set=dev, model=encoder, checkpoints=tmp_path / "run")

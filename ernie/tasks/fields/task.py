@@ -209,7 +209,7 @@ class Fields(ScoredFields):
         """From each answer's field, its log odds and whether it is right."""
         numbers, odds, right = np.reshape(rows, (-1, 3)).T
         features = np.column_stack([odds, np.ones(len(odds)), np.eye(len(self.schema))[numbers.astype(int)]])
-        weights, _ = fit_near(features, right, np.append(slope, np.zeros(1 + len(self.schema))), 1.0)
+        weights = fit_near(features, right, np.append(slope, np.zeros(1 + len(self.schema))), 1.0)
         return [max(float(weights[0]), 0.05), *(weights[1] + weights[2:]).tolist()]
 
     def accepting(
