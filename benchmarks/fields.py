@@ -89,9 +89,12 @@ def speed(blend: BaseBlend, folder: Path, rows: list[Row]) -> dict[str, float]:
     """Each command with the loading of its model, and then one document against ten end to end."""
     write_rows(texts := folder / "texts.jsonl", [{"text": row["text"]} for row in rows[:TIMED_DOCUMENTS]])
     found = {}
-    for command, model in ((ernie.predict, folder / "best"), (ernie.embed, E5_SMALL)):
+    for command, model, output in (
+        (ernie.predict, folder / "best", "timed.jsonl"),
+        (ernie.embed, E5_SMALL, "timed.npy"),
+    ):
         began = time.perf_counter()
-        command(model=model, input=texts, output=folder / "timed.jsonl")
+        command(model=model, input=texts, output=folder / output)
         found[f"{command.__name__}_seconds"] = time.perf_counter() - began
     typical = sorted((row["text"] for row in rows), key=len)[3 * len(rows) // 4]
     for times in (1, 10):
