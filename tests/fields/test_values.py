@@ -9,6 +9,7 @@ from agreements import agreements, write_sheet
 from ernie.options import TrainOptions
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields
+from ernie.tasks.fields.answers import sheet_row
 from ernie.tasks.fields.field import Field
 from ernie.tasks.fields.mentions import FINDERS
 from ernie.tasks.fields.text import FieldText
@@ -38,6 +39,11 @@ def found(kind, cell, document, **settings):
         ("number", "2500000", "2.5 million"),
         ("number", "4125", "肆仟壹佰贰拾伍元"),
         ("number", "120", "one hundred and twenty"),
+        ("number", "12000", "12 000"),
+        ("number", "0.5", ".50"),
+        ("number", "4.07555E+04", "40,755.50"),
+        ("text", "Smith, John", "John Smith"),
+        ("text", "Kay & Co", "Kay and Co"),
         ("text", "Acme Inc.", "ACME, INC"),
         ("text", "Societe Generale", "Société\nGénérale"),
         ("text", "Northwind Traders Limited", "Northwind Trader5 Limited"),
@@ -120,9 +126,58 @@ def test_the_order_of_day_and_month_is_settled_by_the_data_or_refused():
     assert posed(["03/04/2020"], ["on 03/04/2020"], date_order="dmy")[1] == [["2020-04-03"]]
 
 
-def test_codes_keep_their_zeros():
-    field, values = posed(["00123", "04567"], ["account 00123", "account 04567"])
-    assert field.type == "text" and values == [["00123"], ["04567"]]
+@pytest.mark.parametrize(
+    "cell",
+    ["00123", "#1042", "INV 1042", "1042-AB", "+14155552671", "555 123 4567", "DE89 3704 0044", "1 year 6 months"],
+)
+def test_what_is_not_one_number_or_duration_is_kept_as_typed(cell):
+    field, values = posed([cell], [f"It is {cell} here"])
+    assert field.type == "text" and values == [[cell]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["-1.234", "-2.345,50"], ["-1234", "-2345.5"]),
+        (["50.00-", "(1,200.00)", "–4"], ["-50", "-1200", "-4"]),
+        ([".5", "7 percent"], ["0.5", "7"]),
+        (["5k", "-$2.5M", "5m"], ["5000", "-2500000", "5"]),
+        (["12 500 kr", "Rs. 500", "R$ 4,50", "USD100"], ["12500", "500", "4.5", "100"]),
+        (["2014-05-20T00:00:00.000", "2014-05-21T10:30:00Z"], ["2014-05-20", "2014-05-21"]),
+    ],
+)
+def test_a_cell_is_read_as_the_value_that_it_states(cells, expected):
+    assert posed(cells, [f"It is {cell} here" for cell in cells])[1] == [[value] for value in expected]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.234"], "'1.234' in column 'f' is read with a decimal point"),
+        (["03/04/2020", "25/04/2020", "26/04/2020", "04/27/2020"], "order dmy, but '04/27/2020' is written another"),
+    ],
+)
+def test_a_convention_that_is_in_doubt_is_reported(cells, message, caplog):
+    posed(cells, cells)
+    assert message in caplog.text
+
+
+def test_one_error_cell_leaves_a_column_of_numbers_as_it_is():
+    cells = ["#DIV/0!", *map(str, range(100, 107))]
+    assert posed(cells, cells)[0].type == "number"
+
+
+def test_ticks_are_choices_and_a_dash_is_no_value(tmp_path):
+    sheet = write_sheet(tmp_path / "a.csv", [{"text": "Some words", "ok": mark} for mark in "✓✗—?"])
+    examples = list(Fields.read(str(sheet), TrainOptions().read_options, True))
+    task = Fields.posed_by(examples, TrainOptions())
+    assert task.schema[0].type == "choice"
+    assert [task.true_keys(one)[0] for one in examples] == [{"✓"}, {"✗"}, set(), set()]
+
+
+def test_a_field_called_id_leaves_the_documents_id_in_the_table():
+    row = sheet_row({"id": "a.pdf", "fields": {"id": [{"value": "7", "probability": 0.9}]}})
+    assert (row["document.id"], row["id"]) == ("a.pdf", "7")
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def listed(answer: Prediction, name: str) -> list[Entry]:
 
 def sheet_row(answer: Prediction) -> dict[str, Any]:
     """A cell is as likely as its least likely value, and accepted only if all are."""
-    row = {"id": answer["id"]} | {
+    row = {"document.id" if "id" in answer["fields"] else "id": answer["id"]} | {
         name: "; ".join(one["value"] for one in own) for name, own in answer["fields"].items()
     }
     for name, own in answer["fields"].items():

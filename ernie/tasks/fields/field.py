@@ -5,23 +5,40 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property, lru_cache
 
-from ernie.tasks.fields.mentions import FINDERS, Mention, Value, date_value
+from price_parser.parser import OTHER_CURRENCY_SYMBOLS, SAFE_CURRENCY_SYMBOLS
+
+from ernie.tasks.fields.mentions import DECIMAL_MARKS, FINDERS, Mention, Value, date_value, number_value, under
 from ernie.tasks.fields.text import FieldText, Span, text_key
 
 TYPES = ("text", "date", "number", "duration", "choice")
 MAX_LIST_ITEMS = 40  # between the commas of one cell
 EXCEL_EPOCH = datetime.date(1899, 12, 30)  # of its serial dates
 
+# The letters of currencies' codes and signs. Single ones are left out, since B 1043 is a code.
+CURRENCIES = {
+    word
+    for name in (*SAFE_CURRENCY_SYMBOLS, *OTHER_CURRENCY_SYMBOLS, "RMB")
+    for word in re.findall(r"[^\W\d_]{2,}", name)
+}
+_CURRENCY_WORD = "|".join(sorted(word for word in CURRENCIES if not word.isupper()))
+
 # What may stand in a cell beside a value of each type.
 _BESIDE = {
     "date": re.compile(
-        r"(?i)(?:[\W_]|the|and|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|t?\d\d?:\d\d(?::\d\d)?|[ap]m)*"
+        r"(?i)(?:[\W_]|the|and|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|[ap]m|utc|gmt"
+        r"|t?\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-]\d{4})?)*"
     ),
-    "number": re.compile(r"(?:[\W_]|(?<![A-Za-z])[A-Z]{2,3}(?![A-Za-z])|(?i:dollars?|euros?|and))*"),
+    "number": re.compile(
+        rf"(?:[\W_]|[A-Z]\$|(?<![A-Za-z])(?:[A-Z]{{2,3}}|{_CURRENCY_WORD})(?![A-Za-z])"
+        r"|(?i:dollars?|euros?|per ?cent|and))*"
+    ),
     "duration": re.compile(r"[\W_]*(?:[^\W\d_]+(?:[\W_]+|$)){0,2}"),
 }
+# What must stand between two of them. "555 123 4567" is no list, and nor is "1 year and 6 months".
+_BETWEEN = {"date": "[,、/ ]|and", "number": "[,、/]|and", "duration": "[,、/]"}
 _COMMA = re.compile(r"\s*(?:[,，、]|\band\b|&)\s*")
 
 
@@ -72,10 +89,11 @@ class Field:
 
     def readings(self, mention: Mention) -> list[tuple[str, Value]]:
         """What a mention in a document can mean, each with the name of that way to read it."""
+        extras = mention.extras_under(self.text_convention).items()
         if self.text_convention in mention.readings:
-            return [("", mention.readings[self.text_convention]), *mention.extras]
+            return [("", mention.readings[self.text_convention]), *extras]
         names = {value: name for name, value in reversed(mention.readings.items())}
-        return [*((name * (len(names) > 1), value) for value, name in names.items()), *mention.extras]
+        return [*((name * (len(names) > 1), value) for value, name in names.items()), *extras]
 
     def spelt(self, value: Value) -> str:
         """As the sheet spells it, where the sheet has it. Dates and numbers are always plain."""
@@ -94,6 +112,7 @@ class Field:
         for part in re.split("[;；|]", cell):
             is_whole = "\n" not in part.strip() or (self.type == "text" and has_text(text, part))
             for line in [part] if is_whole else part.splitlines():
+                line = as_stated(line, text) if self.type == "text" else line
                 items += (self.splits_at_commas and comma_items(line, text, self.type)) or [line]
         return items
 
@@ -102,8 +121,11 @@ class Field:
         if not (mentions := mentions_in_cell(self.type, item) if self.type in FINDERS else ()):
             yield Value(choice_key(item) if self.type == "choice" else text_key(item), item)
         for mention in mentions:
-            value = mention.readings.get(convention or "") or next(iter(mention.readings.values()))
-            value = dict(mention.extras).get("negative", value)
+            value, extras = under(convention, mention.readings), mention.extras_under(convention)
+            if "scaled" in extras and not re.fullmatch(r"[\d.,]+m", item):  # a bare 5m may be metres
+                value = extras["scaled"]
+            if "negative" in extras:
+                value = number_value(-Decimal(value.key))
             yield value._replace(shown=item) if self.type == "duration" and len(mentions) == 1 else value
 
 
@@ -116,12 +138,18 @@ def choice_key(item: str) -> str:
 def mentions_in_cell(kind: str, item: str) -> Sequence[Mention]:
     """Empty unless the cell holds values of that type, and little else."""
     item = unicodedata.normalize("NFKC", item).strip()
+    if item == "#DIV/0!":  # the one of Excel's errors that has a number in it
+        return []
     if kind == "date" and re.fullmatch(r"[1-7]\d{4}(\.\d+)?", item):
         return [Mention(0, len(item), {"": date_value(EXCEL_EPOCH + datetime.timedelta(int(float(item))))})]
+    if kind == "number" and re.fullmatch(r"-?\d(\.\d+)?[eE][+-]\d\d", item):
+        return [Mention(0, len(item), dict.fromkeys(DECIMAL_MARKS, number_value(Decimal(item))))]
+    if kind == "number" and re.fullmatch(r"\D*[1-9]\d{0,2}( \d{3})+([.,]\d+)?\D*", item):
+        item = re.sub(r"(?<=\d) (?=\d)", "'", item)
     mentions = sorted(FINDERS[kind](item), key=lambda one: one.start) if len(item) < 400 else []
     ends, starts = [0, *(one.end for one in mentions)], [*(one.start for one in mentions), len(item)]
     gaps = [item[end:start] for end, start in zip(ends, starts, strict=True)]
-    are_listed = all(re.fullmatch(r"\W*(?:[,、/ ]|and)\W*\w{0,3}\W*", gap) and gap != "/" for gap in gaps[1:-1])
+    are_listed = all(re.fullmatch(rf"\W*(?:{_BETWEEN[kind]})\W*\w{{0,3}}\W*", gap) and gap != "/" for gap in gaps[1:-1])
     return mentions if are_listed and all(len(gap) < 60 and _BESIDE[kind].fullmatch(gap) for gap in gaps) else []
 
 
@@ -133,6 +161,15 @@ def _field_text(text: str) -> FieldText:
 def has_text(text: str, item: str) -> bool:
     own, key = _field_text(text), text_key(item)
     return bool(own.occurrences(key) or own.nearest(key))
+
+
+def as_stated(item: str, text: str) -> str:
+    """The name "Smith, John" where the document has only "John Smith", and likewise "&" for "and" or the reverse."""
+    inverted = re.sub(r"^\s*([^,]+), ([^,]+?)\s*$", r"\2 \1", item)
+    for other in (inverted, item.replace(" & ", " and "), item.replace(" and ", " & ")):
+        if other != item and other.lower() in text.lower() and not has_text(text, item):
+            return other
+    return item
 
 
 def comma_items(cell: str, text: str, kind: str) -> list[str] | None:

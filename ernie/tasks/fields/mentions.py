@@ -26,7 +26,16 @@ class Mention(NamedTuple):
     end: int
     # By convention: an order of day and month, or a decimal mark. Only those under which it makes sense are there.
     readings: dict[str, Value]
-    extras: tuple[tuple[str, Value], ...] = ()  # other things that a sheet might make of it, such as 0.05 of 5%
+    # Other things that a sheet might make of it, such as 0.05 of 5%. Each has a name, and a value by convention.
+    extras: tuple[tuple[str, dict[str, Value]], ...] = ()
+
+    def extras_under(self, convention: str | None) -> dict[str, Value]:
+        return {name: under(convention, own) for name, own in self.extras}
+
+
+def under(convention: str | None, readings: dict[str, Value]) -> Value:
+    """Or under the first that makes sense, if that one does not."""
+    return readings.get(convention or "") or next(iter(readings.values()))
 
 
 _UNITS = "one|two|three|four|five|six|seven|eight|nine"
@@ -63,11 +72,16 @@ _SCALES = {
     "亿": 8,
 }
 _NUMBER = re.compile(
-    r"(?P<digits>\d{1,3}(?:[\u00a0\u202f']\d{3})+(?:[.,]\d+)?|\d{1,3}(?: \d{3})+,\d\d(?!\d)|\d+(?:[.,]\d+)*)"
+    r"(?P<digits>\d{1,3}(?:[\u00a0\u202f']\d{3})+(?:[.,]\d+)?|\d{1,3}(?: \d{3})+,\d\d(?!\d)"
+    # A plain space may also stand between two numbers, so it groups digits only before 000 or a currency.
+    r"|[1-9]\d{0,2}(?: \d{3})+(?:(?<= 000)(?![.,]?\d)|(?= ?(?:€|zł|(?:EUR|CHF|kr)\b)))"
+    r"|\d+(?:[.,]\d+)*|(?<![^\s$€£¥(−-])\.\d+(?![.,]?\d))"
     rf"(?:\s?(?P<scale>(?:thousand|million|billion|mn|bn)\b|[千百]?万|亿)|(?P<letter>[km])\b)?"
     rf"|(?P<words>{_IN_WORDS})|(?P<hanzi>{_HANZI}(?:{_HANZI}|[万亿]){{0,24}}(?:[元圆](?:{_HANZI}{{1,2}}[角分]){{0,2}})?)",
     re.IGNORECASE,
 )
+_MINUS_BEFORE = re.compile(r"(?<![\w-])[-−–(] ?(?:[$€£¥]|[A-Z]{2,3} ?)?$")
+_MINUS_AFTER = re.compile(r"(?<=[.,]\d\d)-(?!\S)")  # as ledgers print it
 # A unit of time -> how it is shown, and how many months or days it is.
 _PERIODS = {
     **dict.fromkeys(("year", "yr", "年"), ("year", 12, "months")),
@@ -124,17 +138,22 @@ def numbers_in(text: str) -> Iterator[Mention]:
             amounts = {} if amount is None else dict.fromkeys(DECIMAL_MARKS, amount)
         if not amounts:
             continue
-        (start, end), extras, first = found.span(), [], next(iter(amounts.values()))
+        (start, end), factors = found.span(), dict[str, Decimal]()
         if found["letter"]:  # 5m may be metres
-            extras.append(("scaled", number_value(first.scaleb(_SCALES[found["letter"].lower()]))))
+            factors["scaled"] = Decimal(10) ** _SCALES[found["letter"].lower()]
         elif found["scale"]:
             amounts = {mark: own.scaleb(_SCALES[found["scale"].lower()]) for mark, own in amounts.items()}
-            extras.append(("unscaled", number_value(first)))
+            factors["unscaled"] = Decimal(10) ** -_SCALES[found["scale"].lower()]
         if re.match(r" ?(%|％|per ?cent)", text[end : end + 9]):
-            extras.append(("fraction", number_value(first / 100)))
-        if re.search(r"(?<![\w-])[-−(] ?(?:[$€£¥]|[A-Z]{2,3} ?)?$", text[max(start - 7, 0) : start]):
-            extras.append(("negative", number_value(-first)))
-        yield Mention(start, end, {mark: number_value(own) for mark, own in amounts.items()}, tuple(extras))
+            factors["fraction"] = Decimal("0.01")
+        if _MINUS_BEFORE.search(text[max(start - 7, 0) : start]) or _MINUS_AFTER.match(text, end):
+            factors |= {f"negative {name}".strip(): -own for name, own in {"": Decimal(1), **factors}.items()}
+        extras = tuple((name, _times(factor, amounts)) for name, factor in factors.items())
+        yield Mention(start, end, _times(Decimal(1), amounts), extras)
+
+
+def _times(factor: Decimal, amounts: dict[str, Decimal]) -> dict[str, Value]:
+    return {mark: number_value(factor * own) for mark, own in amounts.items()}
 
 
 def durations_in(text: str) -> Iterator[Mention]:
@@ -168,7 +187,7 @@ def _plain(number: Decimal) -> str:
 
 def _amounts(digits: str) -> dict[str, Decimal]:
     """By decimal mark. 1,234 makes sense under both, and 1,234.50 under one."""
-    digits, amounts = re.sub(r"[\s']", "", digits), {}
+    digits, amounts = re.sub(r"^\.", "0.", re.sub(r"[\s']", "", digits)), {}
     for name, mark in DECIMAL_MARKS.items():
         other = re.escape("," if mark == "." else ".")
         if re.fullmatch(

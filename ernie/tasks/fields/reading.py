@@ -10,9 +10,10 @@ from reader.records import place, read_records
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.literals import literal_in
 
-# How people say that a document has no value. "No" and 0 are values.
+# How people say that a document has no value. "No", 0 and a tick are values.
 _NO_VALUE = re.compile(
-    r"(?i)[\W_]*|n/?a|n\.a\.?|#n/a|none|null|nil|nan|not (applicable|available|specified|stated)|无|不适用|未提及"
+    r"(?i)[\s_?？./\\‐-―−－-]*|n/?a|n\.a\.?|#n/a|none|null|nil|nan"
+    r"|not (applicable|available|specified|stated)|无|不适用|未提及"
 )
 
 
@@ -34,5 +35,7 @@ def _content(cell: object) -> str | list[str]:
 def _item(cell: object) -> str:
     if isinstance(cell, float) and abs(cell) < 1e15:
         cell = round(cell, 10) if cell.is_integer() else format(round(cell, 10), ".10f").rstrip("0")  # never 1e-05
+    if isinstance(cell, datetime.time) and not cell.second:
+        cell = cell.isoformat("minutes")
     text = cell_text(cell.date() if isinstance(cell, datetime.datetime) else cell).strip()
     return "" if _NO_VALUE.fullmatch(text) else text

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ernie.tasks.base import Example
-from ernie.tasks.fields.field import TYPES, Field, comma_items, has_text, mentions_in_cell
+from ernie.tasks.fields.field import CURRENCIES, TYPES, Field, as_stated, comma_items, has_text, mentions_in_cell
 from ernie.tasks.fields.mentions import FINDERS, Value
 from ernie.tasks.fields.text import FieldText, text_key
 from reader.tables.columns import column_key
@@ -124,6 +124,8 @@ def _infer_type(field: Field, cells: Sequence[Cell], texts: Sequence[FieldText])
     """The first type that the cells can have, unless the documents state far more of them as another."""
     sample, trials = cells[:: 1 + len(cells) // SAMPLE], {}
     items = [value.shown for cell in sample for value in _items(field, cell)]
+    if len(items) < len(sample) / 2:  # marks without letters or digits, such as ticks
+        return "choice"
     for kind in (*FINDERS, "text"):
         typed = sum(kind == "text" or bool(mentions_in_cell(kind, item)) for item in items)
         if typed >= MIN_TYPED_SHARE * len(items) and not (kind == "number" and _are_codes(items)):
@@ -136,8 +138,15 @@ def _infer_type(field: Field, cells: Sequence[Cell], texts: Sequence[FieldText])
 
 def _are_codes(items: Sequence[str]) -> bool:
     """Such as account numbers, which must keep their zeros, and INV-1042. Amounts with Chinese units keep those too."""
-    codes = sum(bool(re.search(r"^0\d|^\d{10,}$|^[A-Z]+[-#/]?\d+$|[万亿元]", item)) for item in items)
-    return codes > 0.1 * len(items)
+    return sum(map(_is_code, items)) > 0.1 * len(items)
+
+
+def _is_code(item: str) -> bool:
+    if re.search(r"^[0#]\d|^\d{10,}$|^\+[\d ]{8,}$|[万亿元]", item):
+        return True
+    letters = re.findall(r"[A-Z]{2,}(?![A-Z$])", item)
+    is_whole_number = bool(mentions_in_cell("number", item)) and not re.search(r"\d[.,]\d", item)
+    return is_whole_number and any(own not in CURRENCIES for own in letters)
 
 
 def _is_choice(field: Field, found_share: float, cells: Sequence[Cell], texts: Sequence[FieldText]) -> bool:
@@ -164,6 +173,7 @@ def _with_conventions(field: Field, cells: Sequence[Cell], date_order: str | Non
     if field.type in ("text", "choice"):
         return replace(field, splits_at_commas=_lists_with_commas(field, cells))
     in_sheet, in_texts, doubtful = Counter[str](), Counter[str](), None
+    certain: dict[str, str] = {}
     for cell in cells:
         mentions = cell.text.mentions(field.type)
         plain = {value for one in mentions if len(set(one.readings.values())) == 1 for value in one.readings.values()}
@@ -174,6 +184,8 @@ def _with_conventions(field: Field, cells: Sequence[Cell], date_order: str | Non
                     in_sheet.update(name for name, value in typed.readings.items() if value in plain)
                     continue
                 in_sheet.update(list(typed.readings))
+                if len(typed.readings) == 1:
+                    certain.setdefault(next(iter(typed.readings)), item.shown)
                 for one in mentions:
                     if shown := [name for name, value in one.readings.items() if value in typed.readings.values()]:
                         in_texts.update(shown)
@@ -184,8 +196,20 @@ def _with_conventions(field: Field, cells: Sequence[Cell], date_order: str | Non
             "order of day and month, and neither the other rows nor the documents settle it. Give --date_order dmy, "
             "mdy or ymd."
         )
+    if doubtful and strict:
+        _warn_of_guess(field, *doubtful, sheet, certain)
     usual = "point" if field.type == "number" else None
     return replace(field, sheet_convention=sheet or usual, text_convention=_winner(in_texts) or sheet or usual)
+
+
+def _warn_of_guess(field: Field, place: str, item: str, convention: str | None, certain: dict[str, str]) -> None:
+    """`item` has several readings. `certain` has, for some conventions, a value that makes sense under no other."""
+    where = f"{place}: {excerpt(item)} in column {excerpt(field.name)}"
+    if convention is None and "." in item:
+        log.warning("%s is read with a decimal point. If the point marks thousands, write it without one.", where)
+    elif convention and (others := [own for name, own in certain.items() if name != convention]):
+        way = f"in the order {convention}" if field.type == "date" else f"with a decimal {convention}"
+        log.warning("%s is read %s, but %s is written another way. Write them alike.", where, way, excerpt(others[0]))
 
 
 def _winner(votes: Counter[str]) -> str | None:
@@ -202,6 +226,7 @@ def _lists_with_commas(field: Field, cells: Sequence[Cell]) -> bool:
     if field.type == "choice":
         parts = Counter(text_key(part) for cell in {cell for cell, _ in sample} for part in re.split("[,，、]", cell))
         return len(parts) < len({text_key(cell) for cell, _ in sample})
+    sample = [(as_stated(cell, text), text) for cell, text in sample]
     lists = sum(len(comma_items(cell, text, "text") or ()) > 1 and not has_text(text, cell) for cell, text in sample)
     return lists >= max(MIN_LIST_SHARE * len(sample), 1)
 
