@@ -53,8 +53,8 @@ def pose_task(task_class: type[TalliedTask], examples: Sequence[Example], option
         task.check(example)
     if len(set(map(text_hash, examples))) < MIN_DOCUMENTS or all(one.label == examples[0].label for one in examples):
         raise InputError(
-            f"{examples[0].place}: it takes {MIN_DOCUMENTS} different documents and two different labels to learn "
-            "from. Add some, or check --label_column."
+            f"{examples[0].place}: it takes {MIN_DOCUMENTS} different documents to learn from, which must not all have "
+            "the same labels or values. Add some, or check --label_column."
         )
     return task
 

@@ -71,7 +71,10 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
     table = search.table()
     _show(search, table, notes)
     documents = len(problem.rows) + len(data.holdout)
-    settings = {"Search": {"time limit": search.budget.limit, "documents": documents}, "Task": blend.task.settings()}
+    settings = {
+        "Search": {"time limit": search.budget.limit, "documents": documents},
+        "Task": blend.task.shown_settings(),
+    }
     report = Report(
         "ernie auto", blend.task.main_metric, read_history(folder.events), splits, settings, False, table, notes
     )

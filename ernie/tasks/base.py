@@ -94,6 +94,10 @@ class Readout(ABC):
     def settings(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
 
+    def shown_settings(self) -> dict[str, Any]:
+        """Those for the report."""
+        return self.settings()
+
     @abstractmethod
     def build_head(self, config: EncoderConfig) -> Head: ...
 

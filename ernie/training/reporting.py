@@ -64,7 +64,7 @@ def _settings(run: Run, datasets: dict[str, Dataset]) -> dict[str, dict[str, Any
             stage: f"{len(dataset):,} documents, {len(dataset.corpus.tokens):,} tokens"
             for stage, dataset in datasets.items()
         },
-        "Task": spec.task.settings(),
+        "Task": spec.task.shown_settings(),
         "Reading": asdict(spec.reading),
     }
     if "train" in datasets:

@@ -73,6 +73,9 @@ class Fields(ScoredFields):
     def _outputs(self) -> list[tuple[str, list[str]]]:
         return [(field.name, field.choices) for field in self.schema]
 
+    def shown_settings(self) -> dict[str, Any]:
+        return self.settings() | {"fields": [f"{field.name} ({field.type})" for field in self.schema]}
+
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.fields.head import FieldsHead
 
