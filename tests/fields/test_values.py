@@ -28,6 +28,7 @@ def found(kind, cell, document, **settings):
         ("date", "2014-05-20", "20th day of May, 2014"),
         ("date", "2014-05-20", "二〇一四年五月二十日"),
         ("date", "2014-05-20", "2014年5月20日"),
+        ("date", "2014-05-20", "20t h day of May, 2014"),
         ("date", "2014-05-21", "twenty-first day of May 2014"),
         ("date", "May 20, 2014", "20/05/14"),
         ("date", "41779", "20-MAY-2014"),

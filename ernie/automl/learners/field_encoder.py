@@ -88,8 +88,11 @@ class _Tagging:
         seconds = budget.left - spare - self._tokens[first.scored].sum() / pace
         if seconds * pace / TRAINING_COST < min(MIN_TOKENS, ENOUGH_EPOCHS * self._tokens[first.train].sum()):
             return None
-        runs = seconds / (ENOUGH_EPOCHS * epoch_seconds)
-        epochs = int(np.clip(round(seconds / epoch_seconds / np.clip(int(runs), 1, len(others) + 2)), 1, MAX_EPOCHS))
+        runs = min(int(seconds / (ENOUGH_EPOCHS * epoch_seconds)), len(others) + 2)
+        # A single run plans too many steps rather than too few: its schedule then follows the clock.
+        epochs = min(
+            round(seconds / epoch_seconds / runs) if runs > 1 else int(seconds / epoch_seconds) + 1, MAX_EPOCHS
+        )
 
         out_of_fold, longest = np.full((problem.bounds[-1], 1), np.nan, np.float32), 0.0
         for train, scored in (first, *others):

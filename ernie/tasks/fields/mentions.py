@@ -48,7 +48,7 @@ _ORDINAL = r"\b(?:(?:twenty|thirty)[\s-])?(?:first|second|third|[a-z]{3,9}th)\b"
 _HANZI = "[〇○零一二两三四五六七八九十百千壹贰叁肆伍陆柒捌玖拾佰仟]"
 _MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})(?![a-z])\.?"
 _GAP = r"[\s,._/-]{0,6}"
-_DAY = rf"(?P<day>(?<!\d)\d{{1,2}}(?!\d)|{_ORDINAL})(?:\s?(?:st|nd|rd|th)\b)?"
+_DAY = rf"(?P<day>(?<!\d)\d{{1,2}}(?!\d)|{_ORDINAL})(?:\s?(?:s ?t|n ?d|r ?d|t ?h)\b)?"  # a PDF may split "th"
 _DATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
