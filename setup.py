@@ -9,7 +9,7 @@ ONNX = [
     "packaging",  # this and the next are imported undeclared
     "ml_dtypes",
 ]
-SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "uvicorn>=0.29"]
+SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "python-multipart>=0.0.18", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
 DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
 DASHBOARD = ["tensorboardX>=2.6.2"]

@@ -4,7 +4,21 @@ import tokenization  # noqa: F401 (first, so that its aliases see every module l
 
 # isort: split
 from ernie import models
-from ernie.api import audit, auto, check, embed, evaluate, export, load, load_tokenizer, predict, serve, suggest, train
+from ernie.api import (
+    audit,
+    auto,
+    check,
+    embed,
+    evaluate,
+    export,
+    load,
+    load_tokenizer,
+    predict,
+    serve,
+    suggest,
+    text,
+    train,
+)
 from tokenization.errors import InputError
 
 __version__ = "0.2.0"
@@ -24,6 +38,7 @@ __all__ = [
     "predict",
     "serve",
     "suggest",
+    "text",
     "train",
 ]
 

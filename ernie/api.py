@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ernie.analysis.options import CheckOptions
+from ernie.analysis.options import CheckOptions, TextOptions
 from ernie.analysis.report import check_files
+from ernie.analysis.texts import write_texts
 from ernie.automl.options import AutoOptions
 from ernie.bulk import Ranks
 from ernie.curation.options import AuditOptions, SuggestOptions
@@ -40,6 +41,7 @@ from ernie.tasks.spec import overrides_in
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import warn_of_one_class
 from ernie.training.preparation import settle
+from reader.documents.session import keeping_texts
 from reader.frames import takes_frames
 from tokenization import Tokenizer
 from tokenization.errors import InputError
@@ -53,7 +55,15 @@ def check(*files: str | Path, **flags: Any) -> dict[str, Any]:
 
 
 @takes_frames
+def text(**flags: Any) -> None:
+    """Write the text that a model would read for every document of `input` to `output`."""
+    options = TextOptions.parse(flags)
+    write_texts(_input_of(options), options)
+
+
+@takes_frames
 @showing_progress()
+@keeping_texts()
 def train(**flags: Any) -> dict[str, dict[str, Any]]:
     """Fine-tune and evaluate. Returns what metrics.json holds."""
     options = settle(TrainOptions.parse(flags))
@@ -65,6 +75,7 @@ def train(**flags: Any) -> dict[str, dict[str, Any]]:
 
 @takes_frames
 @showing_progress()
+@keeping_texts()
 def auto(**flags: Any) -> dict[str, Any]:
     """The best model that `time_limit` seconds allow. Returns what metrics.json holds."""
     options = AutoOptions.parse(flags)
@@ -75,6 +86,7 @@ def auto(**flags: Any) -> dict[str, Any]:
 
 @takes_frames
 @showing_progress()
+@keeping_texts()
 def audit(**flags: Any) -> dict[str, Any] | None:
     """Write every row of `train_set` to `output`, the most doubtful label first. Returns counts."""
     options = AuditOptions.parse(flags)
@@ -171,7 +183,7 @@ def serve(**flags: Any) -> None:
     serve_model(ServeOptions.parse(flags))
 
 
-def _input_of(options: EvalOptions) -> str:
+def _input_of(options: EvalOptions | TextOptions) -> str:
     if not options.input:
         raise InputError("No file was chosen. Give --input.")
     if options.input != "-" and not Path(options.input).exists():

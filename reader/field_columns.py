@@ -34,7 +34,8 @@ def field_columns(
     taken, found = set(map(column_key, parts)), {}
     for index, name in enumerate(map(str.strip, table.columns)):
         detail = _OUR_DETAIL.fullmatch(name)
-        if index not in columns and name and keys[index] not in taken and not (detail and detail[1] in table.columns):
+        is_free = index not in columns and index not in table.about_files and keys[index] not in taken
+        if is_free and name and not (detail and detail[1] in table.columns):
             found[name] = column_index(where, table.columns, "label_column", table.columns[index])
     if labelled and not found:
         raise InputError(f"{where}: there is no column beside the document and its id. Add one for each field.")

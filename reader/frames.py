@@ -12,6 +12,7 @@ from tokenization.errors import InputError
 Result = TypeVar("Result")
 
 FILE_FLAGS = ("train_set", "dev_set", "test_set", "input")
+_FOLDER_PREFIX = "ernie-frame-"
 
 
 def takes_frames(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -23,12 +24,17 @@ def takes_frames(function: Callable[..., Result]) -> Callable[..., Result]:
             for name in FILE_FLAGS:
                 if hasattr(frame := flags.get(name), "columns"):
                     flags[name] = Path(
-                        stack.enter_context(tempfile.TemporaryDirectory(prefix="ernie-")), f"{name}.jsonl"
+                        stack.enter_context(tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX)), f"{name}.jsonl"
                     )
                     _write(frame, flags[name])
             return function(**flags)
 
     return call
+
+
+def folder_of(path: str | Path) -> Path:
+    """What the paths in a table are relative to: its folder, or for a frame or standard input the working folder."""
+    return Path() if Path(path).parent.name.startswith(_FOLDER_PREFIX) else Path(path).parent
 
 
 def _write(frame: Any, path: Path) -> None:
@@ -39,4 +45,4 @@ def _write(frame: Any, path: Path) -> None:
             raise InputError(f"{path.stem}: two of the frame's columns have the same name. Rename one.")
         if not (frame.index.tolist() == list(range(len(frame))) or "id" in map(str.lower, map(str, frame.columns))):
             frame = frame.assign(id=list(map(str, frame.index)))  # so that answers can be joined back
-        frame.to_json(path, orient="records", lines=True, double_precision=15, date_format="iso")
+        frame.to_json(path, orient="records", lines=True, double_precision=15, date_format="iso", default_handler=str)

@@ -15,7 +15,7 @@ def read_further_columns(
 ) -> dict[str, dict[str, object]]:
     """For each flag in `names`, the cells of the column that it names, by the place of their row."""
     wanted = dict.fromkeys(places)
-    with open_columns(path, options, None, names.values()) as (table, _):
+    with open_columns(path, options, None, names.values(), read_files=False) as (table, _):
         indices = {
             flag: column_index(place(path, table.header_line), table.columns, flag, names[flag]) for flag in names
         }

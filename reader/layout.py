@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from reader.file_column import DocumentRole, with_file_column
 from reader.named_columns import check_named_columns
 from reader.options import ReadOptions
 from reader.tables import Problem, Table, open_table, place
@@ -22,19 +24,38 @@ _YES, _NO = ("1", "true", "yes", "x"), ("0", "false", "no")
 
 @contextmanager
 def open_columns(
-    path: str | Path, options: ReadOptions, labelled: bool | None, names: Iterable[str] = (), may_be_prose: bool = True
+    path: str | Path,
+    options: ReadOptions,
+    labelled: bool | None,
+    names: Iterable[str] = (),
+    may_be_prose: bool = True,
+    document: DocumentRole = DocumentRole(),  # noqa: B008 (it is frozen)
+    read_files: bool = True,
 ) -> Iterator[tuple[Table, dict[str, str]]]:
-    """The table, and the name of each role's column where that is settled. `names` are further ones to expect."""
-    score = partial(count_familiar, [*names, *(options.columns().values() if options.header else ())])
-    prose = may_be_prose and labelled is False and not options.text_column
-    with open_table(path, score, options.encoding, options.encoding_errors, options.header, prose) as table:
+    """The table, and the name of each role's column where that is settled. `names` are further ones to expect.
+
+    Without `read_files`, the files that a column names are left unread, for a caller that wants other columns.
+    """
+    file_column = options.file_column or options.preferred.get("file_column")
+    flagged = [*options.columns().values(), *filter(None, [file_column])] if options.header else []
+    prose = may_be_prose and labelled is False and not (options.text_column or options.file_column)
+    settings = options.encoding, options.encoding_errors, options.header, prose, options.documents, labelled
+    with open_table(path, partial(count_familiar, [*names, *flagged]), *settings) as table:
         for role, name in options.columns().items():
             table = _with_combined(table, role, name)
-        check_named_columns(place(path, table.header_line), table.columns, options, labelled)
-        requested = options.columns(table.columns)
-        if not options.header and table.columns[0] == "0":
+        where, columns, requested = place(path, table.header_line), table.columns, options.columns(table.columns)
+        if not options.header and columns[0] == "0":
+            check_named_columns(where, columns, options, labelled)
             head, table = table.peek(ROWS_SEARCHED)
-            requested = _by_position(path, table.columns, head, requested, labelled)
+            requested = ({document.role: options.file_column} if options.file_column else {}) | requested
+            requested = _by_position(path, columns, head, requested, labelled)
+            yield with_file_column(path, table, requested, options, document, read_files)
+            return
+        table, requested = with_file_column(path, table, requested, options, document, read_files)
+        if table.columns != columns:  # files stand in for whatever columns a model read its texts from
+            kept = {flag: name for flag, name in options.preferred.items() if flag != f"{document.role}_column"}
+            options = replace(options, preferred=kept)
+        check_named_columns(where, columns, options, labelled)
         yield table, requested
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from reader.documents.options import DocumentOptions
 from reader.tables import Problem
 from reader.tables.columns import Columns, column_key
 
@@ -19,7 +20,7 @@ class ReadOptions:
     id_column: str | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
-    # The columns and the separator that a model was trained with. `check_named_columns` deals with missing ones.
+    # The columns, separator and OCR language that a model was trained with. See `check_named_columns`.
     preferred: Mapping[str, str] = field(default_factory=dict)
     header: bool = True
     label_separator: str | None = None
@@ -27,6 +28,10 @@ class ReadOptions:
     span_offsets: str | None = None
     on_bad_row: Callable[[str, Problem], None] | None = None  # takes its place and problem, and reading goes on
     other_columns: Sequence[str] = ()  # those that other flags name, and that are therefore no fields
+    file_column: str | None = None
+    file_root: str | None = None
+    ocr: str | bool = "auto"
+    ocr_language: str | None = None
 
     def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
         """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""
@@ -37,6 +42,11 @@ class ReadOptions:
             for role in Columns._fields
             if (name := getattr(self, f"{role}_column") or preferred.get(f"{role}_column"))
         }
+
+    @property
+    def documents(self) -> DocumentOptions:
+        language = self.ocr_language or self.preferred.get("ocr_language")
+        return DocumentOptions(self.encoding, self.encoding_errors, ocr=str(self.ocr).lower(), ocr_language=language)
 
     @property
     def separator(self) -> str | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from reader.field_columns import field_columns, read_cells
+from reader.file_column import DocumentRole
 from reader.layout import open_columns, zero_one_columns
 from reader.options import ReadOptions
 from reader.tables import Problem, Table, place
@@ -18,7 +19,7 @@ from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
 from reader.tables.label_lists import listed_labels
-from reader.tables.table import FileNumber, excerpt, file_name
+from reader.tables.table import FileNumber, ListedLine, excerpt, file_name
 from tokenization.errors import InputError
 
 __all__ = ["ReadOptions", "Record", "place", "read_records"]
@@ -37,6 +38,11 @@ class Record(NamedTuple):
     text_b: str | None
     label: str | None
     line: int  # the line or sheet row where the record starts
+
+    @property
+    def file(self) -> str | None:
+        """The path of the document's file, if it is one. That of a mailbox's message ends in # and its number."""
+        return str(self.line.path) if isinstance(self.line, FileNumber | ListedLine) else None
 
 
 def read_records(
@@ -97,9 +103,8 @@ def _opened(
         return
     preferred = {flag: name for flag, name in options.preferred.items() if flag != "label_column"}
     names = (options.label_column or options.preferred.get("label_column") or "").split(",")
-    with open_columns(
-        path, replace(options, label_column=None, preferred=preferred), False, names, labelled is False
-    ) as (table, requested):
+    unlabelled, document = replace(options, label_column=None, preferred=preferred), DocumentRole(guessed=False)
+    with open_columns(path, unlabelled, False, names, labelled is False, document) as (table, requested):
         where = place(path, table.header_line)
         columns = choose_columns(where, table.columns, requested, False)
         if found := field_columns(where, table, columns, options, labelled):

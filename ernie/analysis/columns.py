@@ -26,8 +26,8 @@ _GROUP_NAME = re.compile(
 def unused_columns(path: str, options: CheckOptions) -> dict[str, list[Any]]:
     """By name, the first cells of each column that is not the text, the label or the id."""
     try:
-        with silenced("reader"), open_columns(path, options.read_options, None) as (table, requested):
-            used = set(choose_columns(path, table.columns, requested, None))
+        with silenced("reader"), open_columns(path, options.read_options, None, read_files=False) as (table, requested):
+            used = set(choose_columns(path, table.columns, requested, None)) | table.about_files
             parts = {column_key(part) for name in requested.values() for part in name.split(",")}
             free = [at for at, name in enumerate(table.columns) if at not in used and column_key(name) not in parts]
             rows = islice(table.rows, ROWS if free else 0)

@@ -1,4 +1,4 @@
-"""The flags of `ernie check`."""
+"""The flags of `ernie check` and `ernie text`."""
 
 from dataclasses import dataclass
 
@@ -20,4 +20,18 @@ class CheckSettings(Options):
 
 @dataclass(frozen=True)
 class CheckOptions(SplitOptions, FileOptions, CheckSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class TextSettings(Options):
+    """Showing texts"""
+
+    input: str | None = flag(None, "A document, a folder or a data file; - is JSON Lines on standard input.")
+    output: str = flag("-", "A .jsonl, .tsv, .csv or .xlsx file; - is JSON Lines on standard output.")
+    max_eval_examples: int | None = flag(None, "Use the first N rows.", least=1)
+
+
+@dataclass(frozen=True)
+class TextOptions(FileOptions, TextSettings):
     pass

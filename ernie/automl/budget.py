@@ -1,5 +1,6 @@
 """The time limit, less what has been spent and what the end of the run will need."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -10,8 +11,12 @@ import numpy as np
 
 from ernie.report.split import MISTAKES
 from ernie.tasks import Example
+from reader.documents.session import current_session
+
+log = logging.getLogger(__name__)
 
 MARGIN = 0.02  # of the limit, for writing the results
+NOTABLE_SECONDS = 2.0
 MAX_GIVEN_SHARE = 0.25  # of the limit: what one member may set aside for the user's dev and test sets
 
 
@@ -53,6 +58,17 @@ class Budget:
 
     def charge(self, seconds: float) -> None:
         self._began -= seconds
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """The wait for documents' files is start-up, or OCR could use up the whole limit."""
+        session = current_session()
+        before = session.seconds
+        yield
+        waited = session.seconds - before
+        self.charge(-waited)
+        if waited > NOTABLE_SECONDS:
+            log.info("Reading the files took %.0f s, which do not count towards --time_limit.", waited)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

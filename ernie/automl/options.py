@@ -10,7 +10,9 @@ from ernie.options.training import DataOptions
 class SearchSettings(Options):
     """Time and output"""
 
-    time_limit: float = flag(600.0, "Seconds for everything but start-up and downloads.", above=0)
+    time_limit: float = flag(
+        600.0, "Seconds for everything but start-up, downloads and reading documents' files.", above=0
+    )
     checkpoints: str = flag("checkpoints", "The folder for everything that the run writes.")
     overwrite: bool = flag(False, "Start afresh where that folder holds a run.")
     random_seed: int = flag(0, "Decides which documents are held out, and fine-tuning's draws.", least=0)

@@ -50,7 +50,8 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     folder = RunFolder(options.checkpoints)
     earlier = {} if options.overwrite else folder.identity()
     rule = earlier.get(RULE_OF_SPLIT, 2) if earlier.get("the command") == "ernie auto" else SPLIT_RULE
-    data, given = _read(options, budget.limit, rule)
+    with budget.reading():
+        data, given = _read(options, budget.limit, rule)
     name_idle_flags(options, type(data.problem.task))
     if idle := [f"--{name}" for name in ("memory_len", "repeat_input", "eval_all") if getattr(options, name)]:
         log.warning("The encoder reads without memory here, so these flags have no effect: %s.", ", ".join(idle))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import ernie
 from ernie import launch
-from ernie.analysis.options import CheckOptions
+from ernie.analysis.options import CheckOptions, TextOptions
 from ernie.analysis.printing import format_report
 from ernie.automl.options import AutoOptions
 from ernie.cli.flags import parse_flags
@@ -45,6 +45,7 @@ COMMANDS = {
         files="The training file, then any dev and test files.",
         show=format_report,
     ),
+    "text": Command("Write the text that is read from each document.", TextOptions, ernie.text),
     "audit": Command("Rank rows by how doubtful their label is.", AuditOptions, ernie.audit),
     "auto": Command("Find the best model that a time limit allows.", AutoOptions, ernie.auto),
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),

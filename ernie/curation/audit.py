@@ -15,6 +15,7 @@ from ernie.automl.sampling import MAX_WORDS
 from ernie.automl.search import Search, scratch_search
 from ernie.automl.training_file import read_training_file
 from ernie.curation.doubtful_cells import doubtful_cells
+from ernie.curation.file_cell import file_cell
 from ernie.curation.options import AuditOptions
 from ernie.inference.blend import Blend
 from ernie.inference.members import Batch
@@ -44,7 +45,8 @@ def audit_labels(flags: AuditOptions) -> Row:
         raise InputError("No file was chosen. Give --train_set.")
     check_output(flags.output, flags.train_set)
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
-    task_class, examples = read_training_file(options)
+    with budget.reading():
+        task_class, examples = read_training_file(options)
     examples = with_split_columns(examples, flags.train_set, options, options.read_options)
     data = arrange(task_class, examples, options, MAX_WORDS, share=0)
     if not data.problem.can_be_scored:
@@ -64,6 +66,7 @@ def audit_labels(flags: AuditOptions) -> Row:
     conflicts = _conflicts(examples, numbered(both_ways))  # alike by their texts alone, and also given their labels
     rows = [
         {"id": example.id, "label": example.label, **doubt, "conflicts_with": others, "place": example.place}
+        | file_cell(example.file, flags.output)
         for example, doubt, others in zip(examples, _doubts(task, examples, scores), conflicts, strict=True)
     ]
     write_answers(sorted(rows, key=lambda row: -row["score"]), flags.output)
@@ -95,7 +98,9 @@ def _audit_cells(
     """Rows beyond the sample of a huge file are answered by the blend, which never saw them."""
     blend, scores = search.choice.blend, search.choice.out_of_fold
     answered, beyond = problem.answered(blend.task, scores), [examples[row] for row in np.flatnonzero(text_of < 0)]
-    cells = list(doubtful_cells(blend.task, [*answered.examples, *beyond], [*answered.answers, *blend.stream(beyond)]))
+    files = {example.place: file_cell(example.file, output) for example in examples}
+    found = doubtful_cells(blend.task, [*answered.examples, *beyond], [*answered.answers, *blend.stream(beyond)])
+    cells = [cell | files[cell["place"]] for cell in found]
     write_answers(sorted(cells, key=lambda cell: -cell["score"]), output)
     suspects, score = sum(cell["suspect"] for cell in cells), problem.score(blend.task, scores)
     assert score is not None

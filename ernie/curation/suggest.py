@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, tee
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from ernie.curation.file_cell import file_cell
 from ernie.curation.options import SuggestOptions
 from ernie.inference.blend_folder import load_model
 from ernie.inference.predictor import BasePredictor
-from ernie.inference.writers import check_output, write_answers
+from ernie.inference.writers import TABLES, check_output, write_answers
 from ernie.linear.tfidf import Vocabulary
 from ernie.runtime.logs import counted
 from ernie.splits import near_duplicates
@@ -24,7 +26,7 @@ from ernie.tasks import Example, Prediction
 from ernie.tasks.fields import Fields
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
-from reader.records import place, read_records
+from reader.records import read_records
 from reader.terms import Words
 from tokenization.errors import InputError
 
@@ -53,12 +55,16 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
     ]
     if len(chosen) < options.count:
         log.warning("Only %d rows are unlabelled and no near-duplicate of another, so there are no more.", len(chosen))
-    if options.output.lower().endswith("sv") and any(len(one.text) > EXCEL_CELL for one in chosen):
+    too_long = options.output.lower().endswith(TABLES) and any(len(one.text) > EXCEL_CELL for one in chosen)
+    if only_names := too_long and chosen[0].file is not None:
+        log.info("Some texts are too long for a spreadsheet's cell, so the rows only name their files.")
+    elif too_long and options.output.lower().endswith("sv"):
         log.warning(
             "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
         )
     blanks = [field.name for field in model.task.schema] if isinstance(model.task, Fields) else ["label"]
-    write_answers((_row(example) | dict.fromkeys(blanks, "") for example in chosen), options.output)
+    rows = (_row(one, only_names) | dict.fromkeys(blanks, "") | file_cell(one.file, options.output) for one in chosen)
+    write_answers(rows, options.output)
 
 
 def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[tuple[float, Example]]:
@@ -128,10 +134,11 @@ def _unlabelled(model: BasePredictor, path: str, options: SuggestOptions, labell
 
     def examples() -> Iterator[Example]:
         limit, found = options.max_eval_examples, False
+        has_labels = False if Path(path).is_dir() else None  # an inbox's subfolders are no classes
         for record in read_records(
-            path, read_options, labelled=None, limit=limit, parse_label=_has_label, fields=has_fields
+            path, read_options, labelled=has_labels, limit=limit, parse_label=_has_label, fields=has_fields
         ):
-            example = Example(record.id, record.text, record.text_b, None, place(path, record.line))
+            example = Example.of_record(record, path, None)
             if any(record.label.values()) if isinstance(record.label, dict) else record.label:
                 labelled.append(example)
             elif (key := text_hash(example)) not in seen:
@@ -152,6 +159,6 @@ def _has_label(cell: object) -> bool:
     return cell not in (None, []) and cell == cell and bool(str(cell).strip())  # NaN is not itself
 
 
-def _row(example: Example) -> dict[str, Any]:
-    texts = {"text": example.text} | ({"text_b": example.text_b} if example.text_b else {})
+def _row(example: Example, without_text: bool) -> dict[str, Any]:
+    texts = ({} if without_text else {"text": example.text}) | ({"text_b": example.text_b} if example.text_b else {})
     return {"id": example.id, **texts}

@@ -1,7 +1,7 @@
 """The flags that commands share, each with its type, default, limits and help."""
 
 from ernie.options.base import Options, flag, value_type
-from ernie.options.common import DeviceOptions, FileOptions, LoadOptions, ModelOptions, SplitOptions
+from ernie.options.common import DeviceOptions, FileOptions, LoadOptions, ModelOptions, OcrOptions, SplitOptions
 from ernie.options.inference import EmbedOptions, EvalOptions, ExportOptions, PredictOptions
 from ernie.options.training import IdleOptions, ScaleOptions, TaskOptions, TrainOptions
 
@@ -14,6 +14,7 @@ __all__ = [
     "IdleOptions",
     "LoadOptions",
     "ModelOptions",
+    "OcrOptions",
     "Options",
     "PredictOptions",
     "ScaleOptions",

@@ -42,6 +42,8 @@ def _checked(option: Field[Any], given: object) -> Any:
     kind, rules, text = value_type(option), option.metadata, str(given)
     if "pattern" in rules and not re.fullmatch(rules["pattern"][0], text):
         raise InputError(f"--{option.name} {text}: use {rules['pattern'][1]}.")
+    if "true" in rules.get("choices", ()) and text.lower() in BOOLEANS:  # a boolean with a further choice
+        return str(BOOLEANS[text.lower()]).lower()
     if kind is bool:
         if text.lower() not in BOOLEANS:
             raise InputError(f"--{option.name} {text}: use true or false.{suggest(text.lower(), BOOLEANS)}")

@@ -1,6 +1,6 @@
 """The flags that several commands take."""
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 
 from ernie.options.base import BY_MODEL, Options, flag
 from reader.dates import DATE_ORDERS
@@ -56,8 +56,24 @@ class PrecisionOptions(Options):
     amp_dtype: str = flag("float16", "The half-precision type.", choices=("float16", "bfloat16"))
 
 
+@dataclass(frozen=True, kw_only=True)
+class OcrOptions(Options):
+    """Scans"""
+
+    ocr: str = flag(
+        "auto",
+        "Which pages OCR reads: with auto those that have no usable text, with true all, and with false none.",
+        choices=("auto", "true", "false"),
+    )
+    ocr_language: str | None = flag(
+        None,
+        "The scans' languages by Tesseract's names, such as eng+chi_sim. A model keeps those that it was trained with.",
+        pattern=(r"\w[\w/]*(\+\w[\w/]*)*", "Tesseract's names with + between them, such as eng+chi_sim"),
+    )
+
+
 @dataclass(frozen=True)
-class FileOptions(Options):
+class FileOptions(OcrOptions):
     """Reading files"""
 
     text_column: str | None = flag(None, "The column of texts, where it cannot be inferred; or several, as title,body.")
@@ -72,12 +88,15 @@ class FileOptions(Options):
     label_separator: str | None = flag(None, "What stands between labels in a cell, or none. Default: , ; or |.")
     encoding_errors: str = flag("strict", "What becomes of bytes that do not decode.", choices=("strict", "replace"))
     span_offsets: str | None = flag(None, "How spans are counted. Default: characters, checked.", choices=SPAN_OFFSETS)
+    _: KW_ONLY  # so that the fields of subclasses keep their positions
+    file_column: str | None = flag(None, "The column of the documents' paths. Default: one that names existing files.")
+    file_root: str | None = flag(None, "The folder that those paths are relative to. Default: the sheet's folder.")
 
     @property
     def named_columns(self) -> dict[str, str]:
         """A model keeps these, by flag name."""
         names = ("text_column", "text_b_column", "label_column", "id_column", "label_separator")
-        return {name: getattr(self, name) for name in names if getattr(self, name)}
+        return {name: getattr(self, name) for name in (*names, "file_column", "ocr_language") if getattr(self, name)}
 
     @property
     def read_options(self) -> ReadOptions:

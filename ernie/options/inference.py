@@ -10,7 +10,7 @@ from ernie.options.common import FileOptions, LoadOptions, ModelOptions
 class InputOptions(Options):
     """Input"""
 
-    input: str | None = flag(None, "The file to read; - is JSON Lines on standard input.")
+    input: str | None = flag(None, "The file or folder to read; - is JSON Lines on standard input.")
     max_eval_examples: int | None = flag(None, "Use the first N rows.", least=1)
     batch_size: int | None = flag(
         None, "Documents read together. It changes no answer, but for an int8 export's rounding.", least=1

@@ -18,7 +18,7 @@ from ernie.options import TrainOptions
 from reader.batches import Segment, SegmentBatch
 from reader.corpus import Corpus
 from reader.label_cells import only_label, read_classes
-from reader.records import ReadOptions, place, read_records
+from reader.records import ReadOptions, Record, place, read_records
 from reader.segments import Segmenter
 from tokenization.errors import InputError
 
@@ -37,6 +37,11 @@ class Example(NamedTuple):
     extra: Any = None  # plain JSON values: whatever else of the input the task needs
     group: Hashable = None  # by --group_column
     time: float | None = None  # by --time_column
+    file: str | None = None  # the path of the document's file, if it is one
+
+    @classmethod
+    def of_record(cls, record: Record, path: str, label: Any) -> Example:
+        return cls(record.id, record.text, record.text_b, label, place(path, record.line), file=record.file)
 
 
 class Document(NamedTuple):
@@ -109,7 +114,7 @@ class Readout(ABC):
         else:
             records = read_records(path, options, labelled=labelled, limit=limit, parse_label=only_label)
         for record in records:
-            yield Example(record.id, record.text, record.text_b, record.label, place(path, record.line))
+            yield Example.of_record(record, path, record.label)
 
     def example_of(self, item: Any, index: int) -> Example:
         """One of the `texts` that Python or the server was given."""

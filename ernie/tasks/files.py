@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ernie.tasks.base import Example
+from reader.documents.sources import MAILBOX
+from reader.file_column import DocumentRole
 from reader.layout import open_columns
 from reader.records import ReadOptions, read_records
 from reader.tables import Problem, place
@@ -25,7 +27,10 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Row = Mapping[str, Any]
 
-TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet", *PARSERS)
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet", MAILBOX, *PARSERS)
+# The columns in which tasks with formats of their own find a document. Beside one, no column of files is inferred.
+IN_TEXT = DocumentRole("text", ("tokens", "words", "context", "passage", "question", "data"), guessed=False)
+IN_CONTEXT = DocumentRole("text_b", ("context", "passage", "documents", "text"))
 _LONGEST_BLOCK = 100  # lines, on average; blank lines that are rarer are strays
 _ARTICLE_TITLE = re.compile(r" = [^=].* = ")  # WikiText's; a blank line stands on both sides
 
@@ -56,14 +61,14 @@ def whole_json(path: str, options: ReadOptions) -> Any:
 
 
 def rows_of(
-    path: str, options: ReadOptions, labelled: bool | None, names: Iterable[str]
+    path: str, options: ReadOptions, labelled: bool | None, names: Iterable[str], document: DocumentRole = IN_TEXT
 ) -> Iterator[tuple[Row | Problem, str]]:
     """Each row of a table under lower-case keys, and its place. `names` are the columns to expect.
 
     A column that a flag names is also under "@text", "@text_b", "@label" or "@id", for readers to try first. One with
     any usual name for a text or an id is also under "~text" or "~id", for them to try last.
     """
-    with open_columns(path, options, labelled, names) as (table, requested):
+    with open_columns(path, options, labelled, names, document=document) as (table, requested):
         keys, known = [name.strip().lower() for name in table.columns], list(map(column_key, table.columns))
         chosen = {f"~{role}": index for role in ("text", "id") if (index := usual_column(role, known)) is not None}
         for role, name in requested.items():
@@ -151,7 +156,9 @@ def id_in(row: Row, number: int, *others: str) -> str | int:
 
 def is_table(path: str, options: ReadOptions, names: Iterable[str] = ()) -> bool:
     """By its ending, or by a first line of column names with tabs between them."""
-    if path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES or not options.header:
+    if path == "-" or Path(path).is_dir() or suffix_of(Path(path)) in TABLE_SUFFIXES:
+        return True
+    if options.file_column or not options.header:
         return True
     header = "".join(head_of(path, options, 1)).split("\t")
     return len(header) > 1 and count_familiar([*names, *options.columns().values()], header) > 0

@@ -3,7 +3,8 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from reader.tables.table import excerpt, listing
@@ -41,6 +42,7 @@ _PAIRS = (
     ("句子1", "句子2"),
 )
 _KNOWN = {name for lines in _USUAL_NAMES.values() for line in lines for name in line.split()}.union(*_PAIRS)
+PLAIN_TEXT_NAMES = _USUAL_NAMES["text"][0].split()  # these can mean nothing else
 _LONGEST_NAME = 200
 
 
@@ -84,7 +86,7 @@ def usual_column(role: str, keys: Sequence[str]) -> int | None:
 
 def choose_columns(where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None) -> Columns:
     """`requested` maps a field of `Columns` to the name that the user gave for it."""
-    header = _Header(where, names)
+    header = _Header(where, names, logger.warning)
     for role, name in requested.items():
         # A file to predict on need not have the label column that was named for training.
         if role != "label" or labelled or (labelled is None and column_key(name) in header.keys):
@@ -105,6 +107,24 @@ def choose_columns(where: str, names: list[str], requested: Mapping[str, str], l
     return Columns(chosen["text"], chosen.get("text_b"), chosen.get("label"), chosen.get("id"))
 
 
+def likely_text(names: list[str], requested: Mapping[str, str], guessed: bool) -> int | None:
+    """The column that `choose_columns` would take as the text, without a word in the log. None if it would stop.
+
+    Without `guessed`, only a column with a usual name counts.
+    """
+    header = _Header("", names, lambda *_: None)
+    with suppress(InputError):
+        for role, name in requested.items():
+            if column_key(name) in header.keys:
+                header.take_requested(role, name)
+        header.take_pair()
+        header.take_usual("text")
+        header.take_usual("id")
+        if guessed and "text" not in header.chosen:
+            header.take_last_unknown_as_text()
+    return header.chosen.get("text")
+
+
 def column_index(where: str, columns: list[str], flag: str, name: str) -> int:
     """The position of the column that a flag names. Letter case and spaces count only where two columns need them."""
     matches = [index for index, column in enumerate(columns) if column == name]
@@ -119,8 +139,8 @@ def column_index(where: str, columns: list[str], flag: str, name: str) -> int:
 
 
 class _Header:
-    def __init__(self, where: str, names: list[str]) -> None:
-        self.where, self.names = where, names
+    def __init__(self, where: str, names: list[str], warn: Callable[..., None]) -> None:
+        self.where, self.names, self.warn = where, names, warn
         self.keys = [column_key(name) for name in names]
         self.chosen: dict[str, int] = {}
 
@@ -149,7 +169,7 @@ class _Header:
                 self._take_named("text_b", [second])
             elif self.keys[self.chosen["text"]] == first and "text_b" not in self.chosen:
                 name = self.names[self.keys.index(second)]
-                logger.warning("%s: %r is not read. For pairs, give --text_b_column too.", self.where, name)
+                self.warn("%s: %r is not read. For pairs, give --text_b_column too.", self.where, name)
             return
 
     def take_usual(self, role: str) -> None:
@@ -162,7 +182,7 @@ class _Header:
         unknown = [index for index, key in self.free() if key and key not in label_names]
         if len(unknown) != 1 or not ("label" in self.chosen or set(self.keys) & set(label_names)):
             raise self.missing("text")
-        logger.warning(
+        self.warn(
             "%s: %s is taken as the text. If that is wrong, give --text_column.",
             self.where,
             excerpt(self.names[unknown[0]]),

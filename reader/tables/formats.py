@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from reader.documents.formats import PARSERS, TEXT_SUFFIXES, is_pdf
+from reader.documents.options import DEFAULTS, DocumentOptions
+from reader.documents.sources import MAILBOX
 from reader.documents.word import OLD_OFFICE_FILE
 from reader.tables.delimited import is_prose, read_delimited
 from reader.tables.encoding import announced_encoding
@@ -41,16 +43,23 @@ def open_table(
     errors: str = "strict",
     header: bool = True,
     prose: bool = False,
+    documents: DocumentOptions = DEFAULTS,
+    labelled: bool | None = None,
 ) -> Iterator[Table]:
     """The columns and rows of a file or folder in any format; "-" is JSON Lines on standard input.
 
-    With `prose`, a text file that is no table is one document.
+    With `prose`, a text file that is no table is one document. `labelled` says whether a folder's subfolders are
+    classes, if that is known.
     """
     if str(path) == STANDARD_INPUT:
         yield with_annotations(read_standard_input(encoding, errors))
         return
     try:
-        opened = _open(Path(path), score, encoding, errors, header, prose)
+        opened = (
+            read_folder(Path(path), encoding, errors, documents, labelled)
+            if Path(path).is_dir()
+            else _open_file(Path(path), score, encoding, errors, header, prose, documents)
+        )
     except OSError as error:
         raise InputError(
             f"{error.filename or path}: cannot be read ({error.strerror}). Check the path and permissions."
@@ -59,14 +68,18 @@ def open_table(
         yield with_annotations(table)
 
 
-def _open(
-    path: Path, score: HeaderScore, requested: str | None, errors: str, header: bool, prose: bool
+def _open_file(
+    path: Path,
+    score: HeaderScore,
+    requested: str | None,
+    errors: str,
+    header: bool,
+    prose: bool,
+    documents: DocumentOptions,
 ) -> Table | AbstractContextManager[Table]:
-    if path.is_dir():
-        return read_folder(path, requested, errors)
     _require_file(path)
-    if suffix_of(path) in PARSERS or is_pdf(path):
-        return read_document(path, requested, errors)
+    if suffix_of(path) in (*PARSERS, MAILBOX) or is_pdf(path):
+        return read_document(path, requested, errors, documents)
     with open_bytes(path) as file:
         magic = file.read(512)
     if magic.startswith(b"PK\x03\x04") and suffix_of(path) != ".zip":
@@ -89,7 +102,7 @@ def _open(
         logger.warning(
             "%s has no header, and is read as one document. For one on each line, pass --header false.", path
         )
-        return read_document(path, encoding, errors)
+        return read_document(path, encoding, errors, documents)
     return read_delimited(path, encoding, score, header)
 
 

@@ -49,6 +49,19 @@ class FileNumber(int):
         return numbered
 
 
+class ListedLine(int):
+    """The line of a sheet's row whose document is a file."""
+
+    line: int
+    path: Path
+
+    @classmethod
+    def of(cls, line: int, path: Path) -> "ListedLine":
+        listed = cls(line)
+        listed.line, listed.path = line, path
+        return listed
+
+
 class SharedLine(int):
     """A line that an earlier row starts on too, as in JSON without line breaks."""
 
@@ -60,6 +73,7 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]
     header_line: int = 1
+    about_files: frozenset[int] = frozenset()  # columns that name or repeat the documents' files, and are no fields
 
     def peek(self, count: int) -> tuple[list[Sequence[object]], "Table"]:
         """The cells of the sound rows among the first `count`, and a table that still has all its rows."""
@@ -95,6 +109,8 @@ def place(path: str | Path, line: int) -> str:
 
 
 def line_name(line: int) -> str:
+    if isinstance(line, ListedLine):
+        return line_name(line.line)
     if isinstance(line, SharedLine):
         return f"{line} (item {line.item})"
     return str(line.path if isinstance(line, FileNumber) else line)

@@ -1,1 +1,1 @@
-"""A model behind an HTTP port. Only `app` and `protocol` need the extra `serve` to be imported."""
+"""A model behind an HTTP port. Only `app`, `protocol` and `uploads` need the extra `serve` to be imported."""

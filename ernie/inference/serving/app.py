@@ -3,10 +3,11 @@
 import asyncio
 import threading
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -17,12 +18,15 @@ from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.batching import BatchQueue, ClientLeft, QueuedEngine
 from ernie.inference.serving.metrics import Metrics
 from ernie.inference.serving.options import ServerOptions
-from ernie.inference.serving.protocol import Predictions, Question, Refusal, respond
+from ernie.inference.serving.protocol import Predictions, Question, Refusal, reply, respond
+from ernie.inference.serving.uploads import FORM_SCHEMA, read_uploads
+from reader.options import ReadOptions
 
 BODY_SECONDS = 60.0  # a stalled client must not keep its place in the queue
 RETRY_SECONDS = 1
 WATCH_SECONDS = 0.1  # between looks at whether a client is still there
 LARGE_BYTES, LARGE_AT_ONCE = 1 << 20, 2  # tokens and segments take many times a body's size in memory
+UPLOADS_AT_ONCE = 4  # requests whose files are being read
 _CLIENT_LEFT = 499  # nobody reads this status
 _REFUSALS = {
     400: "The body is not valid JSON, or is nested too deeply.",
@@ -31,6 +35,15 @@ _REFUSALS = {
     422: "The model cannot take this input.",
     503: "The queue is full. Retry-After says when to try again.",
 }
+_UPLOAD_REFUSALS = {
+    400: "The form is damaged or cut short.",
+    415: "The body is not a multipart form, or a file is of a kind that is not read.",
+    422: "A file cannot be read, or the model cannot take its text.",
+    501: "The server lacks a package or program that this kind of file needs.",
+}
+
+Result = TypeVar("Result")
+Answer = Callable[[Request, bytes], Awaitable[bytes]]  # from a request and its body to the reply's body
 
 
 def build_app(
@@ -46,11 +59,12 @@ def build_app(
     app, metrics = FastAPI(title="ernie serve", summary=f"A {task.name} model.", redoc_url=None), Metrics()
     queue = BatchQueue(model_thread, metrics.note_batch)
     request_threads = ThreadPoolExecutor(limits.max_queue, "request") if own else model_thread
+    upload_threads = ThreadPoolExecutor(UPLOADS_AT_ONCE, "upload")
+    trained_with = predictor.columns if own else {}
+    documents = ReadOptions(ocr=limits.ocr, ocr_language=limits.ocr_language, preferred=trained_with).documents
     large_turns = asyncio.Semaphore(LARGE_AT_ONCE)
     held = 0  # requests that are arriving, waiting or running
     metrics.held.set_function(lambda: held)
-    # The route reads its own body, to limit it, so FastAPI has to be told the schema.
-    body_schema = {"required": True, "content": {"application/json": {"schema": Question.model_json_schema()}}}
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -62,17 +76,20 @@ def build_app(
         """Counts and timings, for Prometheus."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.post(
-        "/predict",
-        response_model=Predictions,
-        responses={status: {"model": Refusal, "description": meaning} for status, meaning in _REFUSALS.items()},
-        openapi_extra={"requestBody": body_schema},
-    )
+    @app.post("/predict", **_route("application/json", Question.model_json_schema(), _REFUSALS))
     async def predict(request: Request) -> Response:
         """One answer for each text. Texts of any length are read whole."""
+        return await measured(request, answer_texts)
+
+    @app.post("/predict/files", **_route("multipart/form-data", FORM_SCHEMA, _REFUSALS | _UPLOAD_REFUSALS))
+    async def predict_files(request: Request) -> Response:
+        """One answer for each file, or for each message of a mailbox. Its `id` is the file's name."""
+        return await measured(request, answer_files)
+
+    async def measured(request: Request, answer: Answer) -> Response:
         status, began = 500, time.monotonic()
         try:
-            response = await admit(request)
+            response = await admit(request, answer)
             status = response.status_code
             return response
         except HTTPException as refusal:
@@ -82,7 +99,7 @@ def build_app(
             metrics.requests.labels(status).inc()
             metrics.seconds.observe(time.monotonic() - began)
 
-    async def admit(request: Request) -> Response:
+    async def admit(request: Request, answer: Answer) -> Response:
         nonlocal held
         _check_size(int(request.headers.get("content-length", 0)), limits.max_body_bytes)
         if held >= limits.max_queue:
@@ -90,8 +107,7 @@ def build_app(
         held += 1
         try:
             body = await asyncio.wait_for(_read_body(request, limits.max_body_bytes), BODY_SECONDS)
-            async with large_turns if len(body) > LARGE_BYTES else nullcontext():
-                return Response(await answer(request, body), media_type="application/json")
+            return Response(await answer(request, body), media_type="application/json")
         except (ClientDisconnect, ClientLeft):
             if is_aborted():
                 raise HTTPException(503, "The server was stopped before it could answer. Send it again.") from None
@@ -101,14 +117,28 @@ def build_app(
         finally:
             held -= 1
 
-    async def answer(request: Request, body: bytes) -> bytes:
-        if is_aborted() or (len(body) > LARGE_BYTES and await request.is_disconnected()):
-            raise ClientLeft
-        left = threading.Event()
-        model = predictor.with_engines(partial(QueuedEngine, queue, left)) if own else predictor
-        work = asyncio.wrap_future(
-            request_threads.submit(respond, model, body, limits.max_texts, metrics.documents.inc, left if own else None)
-        )
+    async def answer_texts(request: Request, body: bytes) -> bytes:
+        return await with_model(request, len(body), partial(respond, body=body, max_texts=limits.max_texts))
+
+    async def answer_files(request: Request, body: bytes) -> bytes:
+        """While its files are read, a request holds nothing that a request of texts waits for."""
+        left, content_type = threading.Event(), request.headers.get("content-type", "")
+        reading = upload_threads.submit(read_uploads, body, content_type, limits, documents, left)
+        question, ids = await watched(request, reading, left)
+        return await with_model(request, sum(map(len, question.texts)), partial(reply, question=question, ids=ids))
+
+    async def with_model(request: Request, size: int, work: Callable[..., bytes]) -> bytes:
+        async with large_turns if size > LARGE_BYTES else nullcontext():
+            if is_aborted() or (size > LARGE_BYTES and await request.is_disconnected()):
+                raise ClientLeft
+            left = threading.Event()
+            model = predictor.with_engines(partial(QueuedEngine, queue, left)) if own else predictor
+            answering = request_threads.submit(work, model, count=metrics.documents.inc, left=left if own else None)
+            return await watched(request, answering, left)
+
+    async def watched(request: Request, future: "Future[Result]", left: threading.Event) -> Result:
+        """Sets `left` once nobody waits for the result."""
+        work = asyncio.wrap_future(future)
         while not (await asyncio.wait([work], timeout=WATCH_SECONDS))[0]:
             if is_aborted():
                 left.set()
@@ -119,6 +149,15 @@ def build_app(
         return work.result()
 
     return app
+
+
+def _route(content_type: str, schema: dict[str, Any], refusals: dict[int, str]) -> dict[str, Any]:
+    """A route reads its own body, to limit it, so FastAPI has to be told the schema."""
+    return {
+        "response_model": Predictions,
+        "responses": {status: {"model": Refusal, "description": meaning} for status, meaning in refusals.items()},
+        "openapi_extra": {"requestBody": {"required": True, "content": {content_type: {"schema": schema}}}},
+    }
 
 
 async def _read_body(request: Request, limit: int) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from fastapi import HTTPException
@@ -28,7 +28,9 @@ class Question(BaseModel):
 
 
 class Predictions(BaseModel):
-    predictions: list[dict[str, Any]] = Field(description="One for each text, in order. Its `id` is its position.")
+    predictions: list[dict[str, Any]] = Field(
+        description="One for each text, in order. Its `id` is its position, or its file's name."
+    )
 
 
 class Refusal(BaseModel):
@@ -46,20 +48,36 @@ def respond(
     question = _question_in(body)
     if len(question.texts) > max_texts:
         raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")
+    return reply(predictor, question, count, left)
+
+
+def reply(
+    predictor: BasePredictor,
+    question: Question,
+    count: Callable[[int], object],
+    left: threading.Event | None,
+    ids: Sequence[str] = (),
+) -> bytes:
+    """Texts that came from files have `ids`. Others are known by their positions."""
     try:
         if left is None:
             predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
+            predictions = [one | {"id": ids[at]} for at, one in enumerate(predictions)] if ids else predictions
         else:
-            predictions = list(_answers_while_wanted(predictor, question, left))
+            predictions = list(_answers_while_wanted(predictor, question, left, ids))
     except InputError as error:
         raise HTTPException(422, str(error)) from None
     count(len(predictions))
     return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
 
 
-def _answers_while_wanted(predictor: BasePredictor, question: Question, left: threading.Event) -> Iterator[Prediction]:
+def _answers_while_wanted(
+    predictor: BasePredictor, question: Question, left: threading.Event, ids: Sequence[str]
+) -> Iterator[Prediction]:
     """A stream reads a chunk of documents at a time, so this also stops word models, which have no engine to stop."""
     examples = [predictor.task.example_of(item, index) for index, item in enumerate(question.texts)]
+    if ids:
+        examples = [example._replace(id=name, place=name) for example, name in zip(examples, ids, strict=True)]
     answers = predictor.stream(examples, explain=question.explain, top_k=question.top_k)
     while not left.is_set():
         if (answer := next(answers, None)) is None:
@@ -79,6 +97,10 @@ def _question_in(body: bytes) -> Question:
     _check_depth_and_unicode(content)
     if not isinstance(content, dict):
         raise HTTPException(422, f"The body is not a JSON object. {remedy}")
+    return question_of(content, remedy)
+
+
+def question_of(content: dict[str, Any], remedy: str) -> Question:
     try:
         return Question.model_validate(content)
     except ValidationError as error:

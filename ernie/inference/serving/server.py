@@ -97,7 +97,7 @@ def _announce(host: str, port: int) -> None:
     if not ipaddress.ip_address(host).is_loopback:
         log.warning("There is no authentication: anyone who can reach %s can use the model.", host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    log.info("Serving on %s (POST /predict, GET /health, GET /metrics, GET /docs).", url)
+    log.info("Serving on %s (POST /predict, POST /predict/files, GET /health, GET /metrics, GET /docs).", url)
 
 
 @contextmanager

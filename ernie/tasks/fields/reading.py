@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ernie.tasks.base import Example
 from reader.options import ReadOptions
-from reader.records import place, read_records
+from reader.records import read_records
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.literals import literal_in
 
@@ -19,7 +19,7 @@ _NO_VALUE = re.compile(
 def read_fields(path: str, options: ReadOptions, labelled: bool | None, limit: int | None) -> Iterator[Example]:
     """An example's label maps each field to its cell: a text, which is empty without a value, or a list of them."""
     for record in read_records(path, options, labelled=labelled, limit=limit, parse_label=_content, fields=True):
-        yield Example(record.id, record.text, record.text_b, record.label, place(path, record.line))
+        yield Example.of_record(record, path, record.label)
 
 
 def _content(cell: object) -> str | list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ernie.tasks.base import Example
-from ernie.tasks.files import Row, examples_of, field_of, id_in, rows_of, text_in, whole_json
+from ernie.tasks.files import IN_CONTEXT, Row, examples_of, field_of, id_in, rows_of, text_in, whole_json
 from ernie.tasks.offsets import meant_place, occurrences
 from ernie.tasks.tokens import inside_word
 from reader.records import ReadOptions
@@ -32,7 +32,7 @@ def read_questions(path: str, options: ReadOptions, labelled: bool | None, limit
     articles = content.get("data") if isinstance(content, dict) else None
     is_squad = isinstance(articles, list) and all(isinstance(one, dict) and "paragraphs" in one for one in articles)
     items: Iterable[tuple[Row | Problem, str]] = (
-        _questions(articles, path) if is_squad else rows_of(path, options, labelled, NAMES)
+        _questions(articles, path) if is_squad else rows_of(path, options, labelled, NAMES, IN_CONTEXT)
     )
     if labelled is None:  # test files list no answers at all
         items = list(items)
