@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from reader.documents.html import read_html
+from reader.documents.mail import read_eml
 from reader.documents.options import DocumentOptions
+from reader.documents.outlook import read_msg
 from reader.documents.pdf import read_pdf
 from reader.documents.word import read_word
 from reader.tables import table
@@ -16,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", "")
 PARSERS: dict[str, Callable[[Path, DocumentOptions], str]] = {".pdf": read_pdf, ".docx": read_word}
+PARSERS |= {".eml": read_eml, ".msg": read_msg, ".html": read_html, ".htm": read_html}
 
 
 def document_text(path: Path, options: DocumentOptions, guessed: set[str] | None = None) -> str:

@@ -30,6 +30,23 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         ) from None
 
 
+def read_at_most(path: Path, limit: int) -> bytes:
+    """The whole file, which is refused if it has more bytes than the limit."""
+    chunks: list[bytes] = []
+    with open_bytes(path) as file:
+        size = path.stat().st_size
+        while size <= limit and (chunk := file.read(CHUNK_SIZE)):
+            chunks.append(chunk)
+            size = file.tell()
+    if size > limit:
+        raise too_large(str(path), limit)
+    return b"".join(chunks)
+
+
+def too_large(where: str, limit: int) -> InputError:
+    return InputError(f"{where}: it is larger than the limit of {limit / 1e6:,.0f} MB. Save its text alone.")
+
+
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """Line ends are left as they are, because those inside a quoted cell belong to the text.
