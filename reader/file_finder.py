@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from rapidfuzz import fuzz, process
 
+from reader.documents.sources import document_suffixes
 from reader.tables.table import Problem, listing
 from reader.tables.walk import walk
 
@@ -98,5 +99,7 @@ def _folded(name: str) -> str:
 
 
 def _most_similar(wanted: str, names: dict[str, str] | dict[str, list[str]]) -> tuple[str, float] | None:
+    if whole := next((wanted + suffix for suffix in document_suffixes() if wanted + suffix in names), None):
+        return whole, 100  # at most its ending was left off
     best = process.extractOne(wanted, names.keys(), scorer=fuzz.ratio, score_cutoff=MIN_SIMILARITY)
     return (best[0], best[1]) if best else None

@@ -125,7 +125,7 @@ def client(folder):
         yield client
 
 
-def upload(client, files, **data):
+def upload(client, files, /, **data):
     return client.post("/predict/files", files=[("files", one) for one in files], data=data)
 
 

@@ -52,10 +52,13 @@ def outcome_of(read: str | InputError, where: str) -> Outcome:
     return Problem.of(read, where) if isinstance(read, InputError) else read
 
 
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class _Reading:
     def __init__(self, options: DocumentOptions) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(cores, MAX_THREADS)
+        threads = min(available_cores(), MAX_THREADS)
         self.window = FILES_PER_THREAD * threads if threads > 1 else 1
         self._pool = ThreadPoolExecutor(threads, "document") if threads > 1 else None
         self._options, self._session = options, current_session()
