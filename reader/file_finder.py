@@ -95,7 +95,8 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    """In an ASCII locale, a listing gives a name's UTF-8 bytes as surrogates."""
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace")).casefold()
 
 
 def _most_similar(wanted: str, names: dict[str, str] | dict[str, list[str]]) -> tuple[str, float] | None:
