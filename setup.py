@@ -11,9 +11,11 @@ ONNX = [
 ]
 SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
-DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
+DOCUMENTS = ["pypdfium2>=4.30"]
+DOCUMENTS += ["lxml>=5.4", "inscriptis>=2.7.5", "cssselect2>=0.8", "tinycss2>=1.4"]  # Word and HTML
+DOCUMENTS += ["olefile>=0.47", "compressed-rtf>=1.0.7", "striprtf>=0.0.29"]  # Outlook
 DASHBOARD = ["tensorboardX>=2.6.2"]
-TEST = ["pytest>=8", "pytest-xdist", "httpx>=0.25", "hypothesis", "pandas", "polars"]
+TEST = ["pytest>=8", "pytest-xdist", "httpx>=0.25", "hypothesis", "pandas", "polars", "python-docx>=1.1"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(

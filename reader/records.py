@@ -18,6 +18,7 @@ from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
 from reader.tables.label_lists import listed_labels
+from reader.tables.label_studio import check_label_column
 from reader.tables.table import FileNumber, excerpt, file_name
 from tokenization.errors import InputError
 
@@ -121,6 +122,8 @@ def _columns(
         marked = [] if "label" in requested or not labelled else zero_one_columns(table)[0]
         raise InputError(f"{error} {_offer(marked)}" if len(marked) > 1 else str(error)) from None
     name = "" if columns.label is None else table.columns[columns.label]
+    if name and labelled is not False and "label" not in requested:
+        table = check_label_column(where, table, name)
     if labelled is False or "label" in requested or len(table.columns) < 3 or column_key(name) in ("label", "labels"):
         return columns, table
     marked, table = zero_one_columns(table)

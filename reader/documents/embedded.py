@@ -3,7 +3,6 @@
 import io
 import logging
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from reader.documents.options import DocumentOptions
 from tokenization.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 MAX_EMBEDDED_BYTES = 100_000_000
 SMALL_PICTURE_PIXELS = 300_000  # logos and banners have fewer, and a screenshot of 640 x 480 has more
@@ -47,15 +48,17 @@ def embedded_text(data: bytes, suffix: str, where: str, options: DocumentOptions
             raise
 
 
+def warn_unread(where: str, error: InputError) -> None:
+    logger.warning("%s is not read: %s", where, str(error).removeprefix(where).lstrip(":, "))
+
+
 def is_small_picture(data: bytes) -> bool:
     """Only the picture's header is read."""
     try:
         from PIL import Image
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about huge pictures, which their reader refuses
-            with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")) as picture:
-                return picture.width * picture.height <= SMALL_PICTURE_PIXELS
+        with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")) as picture:
+            return picture.width * picture.height <= SMALL_PICTURE_PIXELS
     except Exception:  # Pillow is missing, or raises whatever its decoders do
         return False
 
@@ -69,10 +72,10 @@ def _logged_as(path: str, where: str) -> Iterator[None]:
 
     names = [name for name in list(logging.root.manager.loggerDict) if name.startswith("reader.documents.")]
     loggers = list(map(logging.getLogger, names))
-    for logger in loggers:
-        logger.filters.insert(0, rename)  # first, as `where` may hold the path of an outer temporary file
+    for one in loggers:
+        one.filters.insert(0, rename)  # first, as `where` may hold the path of an outer temporary file
     try:
         yield
     finally:
-        for logger in loggers:
-            logger.removeFilter(rename)
+        for one in loggers:
+            one.removeFilter(rename)

@@ -52,9 +52,8 @@ def _rules(rules: list[Any]) -> Iterator[tuple[Any, list[Declaration]]]:
             with suppress(cssselect2.SelectorError):  # a browser ignores such a rule too
                 for selector in cssselect2.compile_selector_list(rule.prelude):
                     yield selector, declarations
-        elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and rule.content:
-            if _on_a_wide_screen(tinycss2.serialize(rule.prelude)):
-                yield from _rules(tinycss2.parse_rule_list(rule.content, skip_comments=True))
+        elif getattr(rule, "lower_at_keyword", "") == "media" and _on_a_wide_screen(tinycss2.serialize(rule.prelude)):
+            yield from _rules(tinycss2.parse_rule_list(rule.content or [], skip_comments=True))
 
 
 def _on_a_wide_screen(media: str) -> bool:

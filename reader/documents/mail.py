@@ -111,7 +111,7 @@ class _Part(Message):
         payload.depth = self.depth + 1
         if payload.depth > MAX_MIME_DEPTH:
             raise InputError(
-                f"{self.where}: the message is nested deeper than the limit of {MAX_MIME_DEPTH} levels. Save it as text."
+                f"{self.where}: the message is nested deeper than the limit of {MAX_MIME_DEPTH} levels. Remove it."
             )
         super().attach(payload)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from reader.documents.charsets import decoded
-from reader.documents.embedded import embedded_text, has_parser, is_small_picture, suffix_in
+from reader.documents.embedded import embedded_text, has_parser, is_small_picture, suffix_in, warn_unread
 from reader.documents.html import decoded_html, title_and_body
 from reader.documents.options import DocumentOptions
 from reader.tables import table
@@ -65,7 +65,7 @@ def message_text(
         try:
             texts.append(_attachment_text(attachment, place, options).replace("\r\n", "\n").strip())
         except InputError as error:
-            logger.warning("%s is not read: %s", place, str(error).removeprefix(place).lstrip(":, "))
+            warn_unread(place, error)
         else:
             size += len(texts[-1])
         if size > table.MAX_DOCUMENT_CHARACTERS:

@@ -1,60 +1,93 @@
 """The text of a Word document, with its tracked changes accepted."""
 
 import logging
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from reader.documents.embedded import embedded_text, is_small_picture, suffix_in, warn_unread
 from reader.documents.options import DEFAULTS, DocumentOptions
+from reader.documents.word_numbering import Numbering
+from reader.documents.word_package import Package, name_of
+from reader.documents.word_styles import Styles
+from reader.documents.word_text import PartText
 from reader.tables.source import check_unpacked_size, open_bytes
-from reader.tables.table import missing_extra
+from reader.tables.table import MissingExtra, listing
 from tokenization.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 ALLOWED_BYTES = 50_000_000  # less than a workbook's, as the XML is held whole
+MAX_PICTURES = 1_000  # that are recognized in one document
+MIN_OWN_CHARACTERS = 100  # a body with fewer is at most a heading or a caption for its pictures
 OLD_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # how an encrypted docx starts too
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _AFTER_THE_BODY = ("footnotes", "endnotes", "header", "footer")
-_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_NOT_SHOWN = ("pPr", "del", "moveFrom", "Fallback")  # tab stops, tracked changes, and a text box's second copy
 
 
 def read_word(path: Path, options: DocumentOptions = DEFAULTS) -> str:
     """A line for each paragraph, those in tables and text boxes included. Notes, headers and footers come last."""
-    try:
-        import docx
-        from docx.oxml import parse_xml
-    except ImportError:
-        raise missing_extra(path, "python-docx", "documents") from None
     with open_bytes(path) as file:
         if file.read(4) == OLD_OFFICE_FILE:
             raise InputError(f"{path}: the file is encrypted, or an old .doc. Save it as docx, without a password.")
         check_unpacked_size(path, file, ALLOWED_BYTES)
         try:
-            document = docx.Document(file)
-            related = [(link.reltype.rpartition("/")[2], link) for link in document.part.rels.values()]
-            others = [link.target_part.blob for wanted in _AFTER_THE_BODY for kind, link in related if kind == wanted]
-            parts = ["".join(_texts(root)).strip("\n") for root in (document.element, *map(parse_xml, others))]
-        except Exception as error:  # python-docx passes on whatever zipfile, the XML parser or its own code raise
+            package = Package(path, file)
+            body, *others = _parts(package)
+            pictures = _pictures_to_read(package, body, options)
+        except InputError:
+            raise
+        except Exception as error:  # whatever zipfile, its decompressors or the XML parser raise
             raise InputError(f"{path}: not a Word file, or a damaged one ({error}). Save it again as docx.") from None
-    if any(kind == "aFChunk" for kind, _ in related):
-        logger.warning("%s: an embedded document is not read. Open the file in Word and save it again.", path)
-    if not any(map(str.strip, parts)):
-        raise InputError(f"{path}: the document has no text. If it holds scans, run OCR on them.")
-    return "\n".join(filter(str.strip, parts))
+    for what in sorted(body.unread.union(*(part.unread for part in others))):
+        logger.warning("%s: %s is not read. If it matters, save the document as PDF.", path, what)
+    recognized = _recognized(pictures, path, options, required=not body.text.strip())
+    texts = list(filter(str.strip, [body.text, *recognized, *(part.text for part in others)]))
+    if not texts:
+        remedy = "Give its pictures as files of their own, with --ocr auto" if body.pictures else "Remove it"
+        raise InputError(f"{path}: the document has no text. {remedy}.")
+    return "\n".join(texts)
 
 
-def _texts(element: Any) -> Iterator[str]:
-    """The library's own `paragraph.text` leaves out tracked insertions, content controls and text boxes."""
-    name = str(element.tag).rpartition("}")[2]
-    if name == "t":
-        yield element.text or ""
-    elif name in _CHARACTERS:
-        yield _CHARACTERS[name]
-    elif name not in _NOT_SHOWN:
-        if name == "txbxContent":
-            yield "\n"
-        for child in element:
-            yield from _texts(child)
-        if name == "p":
-            yield "\n"
+def _parts(package: Package) -> list[PartText]:
+    """The body comes first."""
+    mains = (link.target for link in package.links("").values() if link.kind == "officeDocument")
+    main = next(mains, "word/document.xml")
+    if main not in package or name_of(body := package.xml(main)) != "document":
+        raise ValueError("it holds no document")
+    links = dict.fromkeys(package.links(main).values())
+    single = {link.kind: package.xml(link.target) for link in links if link.kind in ("styles", "numbering")}
+    styles = Styles(single.get("styles"))
+    numbering = Numbering(single.get("numbering"), styles)
+    parts = [PartText(package, main, body, styles, numbering)]
+    for name in (link.target for kind in _AFTER_THE_BODY for link in links if link.kind == kind):
+        if (root := package.xml(name)) is not None:
+            parts.append(PartText(package, name, root, styles, numbering))
+    if unknown := sorted(numbering.unknown_formats):
+        logger.warning("%s: list numbers in the format %s are read as digits.", package.path, listing(unknown))
+    return parts
+
+
+def _pictures_to_read(package: Package, body: PartText, options: DocumentOptions) -> list[tuple[str, bytes]]:
+    """Each one's name and bytes. A document with text of its own keeps its pictures unread, unless OCR is forced."""
+    is_bare = len("".join(body.text.split())) < MIN_OWN_CHARACTERS
+    if options.ocr == "false" or not (is_bare or options.ocr == "true"):
+        if unread := sum(is_bare or page_sized for page_sized in body.pictures.values()):
+            logger.warning("%s: %d picture(s) are not read. If they hold text, pass --ocr true.", package.path, unread)
+        return []
+    if len(body.pictures) > MAX_PICTURES:
+        raise InputError(f"{package.path}: it has more than the limit of {MAX_PICTURES:,} pictures. Split it.")
+    pictures = [(name, package.read(name)) for name in body.pictures]
+    return [(name, data) for name, data in pictures if not (body.text.strip() and is_small_picture(data))]
+
+
+def _recognized(pictures: list[tuple[str, bytes]], path: Path, options: DocumentOptions, required: bool) -> list[str]:
+    texts = []
+    for name, data in pictures:
+        where = f"{path}, picture {name.rpartition('/')[2]!r}"
+        try:
+            suffix = suffix_in(name) if suffix_in(name) in _PICTURE_SUFFIXES else ""  # documents must not nest
+            texts.append(embedded_text(data, suffix, where, options).strip())
+        except InputError as error:
+            if required and isinstance(error, MissingExtra):
+                raise
+            warn_unread(where, error)
+    return texts

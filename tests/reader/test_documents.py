@@ -129,7 +129,7 @@ def test_scanned_pages_among_others_are_named(tmp_path, caplog):
     assert example.text.page_of(example.text.index("x")) == 3 and "page(s) 1 are pictures" in caplog.text
 
 
-@pytest.mark.parametrize(("module", "name"), [("pypdfium2", "a.pdf"), ("docx", "a.docx")])
+@pytest.mark.parametrize(("module", "name"), [("pypdfium2", "a.pdf"), ("lxml", "a.docx")])
 def test_a_missing_parser_is_no_bad_row(module, name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ernie.InputError, match=r"pip install .*\[documents\]"):
