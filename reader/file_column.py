@@ -15,7 +15,7 @@ from reader.listed_files import name_in, split_message, with_documents
 from reader.options import ReadOptions
 from reader.tables import Table, place
 from reader.tables.cells import BadCell
-from reader.tables.columns import PLAIN_TEXT_NAMES, column_index, column_key, is_usual, likely_text
+from reader.tables.columns import PLAIN_TEXT_NAMES, column_index, column_key, is_usual, likely_text, second_of_pair
 from reader.tables.header import ROWS_SEARCHED
 from reader.tables.source import suffix_of
 from reader.tables.table import FileNumber, excerpt, listing
@@ -114,6 +114,10 @@ def with_file_column(
     table = replace(table, about_files=frozenset([index, *naming, *plain]))
     name = f"{table.columns[index]} (contents)"
     requested = requested | {document.role: name}
+    if "text_b" not in requested and (second := second_of_pair(table.columns, index)) is not None:
+        requested["text_b"] = table.columns[second]
+    if column_key(requested.get("text_b", "\0")) in (column_key(table.columns[at]) for at in naming):
+        raise InputError(f"{where}: the second texts are names of files too. Put those texts in the sheet.")
     has_id = "id" in requested or any(is_usual("id", column) for column in table.columns)
     if document.role == "text" and not has_id:  # several questions may be about one file
         requested["id"] = table.columns[index]
@@ -136,10 +140,9 @@ def _text_column(columns: list[str], requested: dict[str, str], document: Docume
     own = (keys.index(key) for key in map(column_key, document.names) if key in keys)
     if document.role in requested:
         return next((at for at, key in enumerate(keys) if key == column_key(requested[document.role])), None)
-    if document.role != "text":
-        return next(own, next((at for at, name in enumerate(columns) if is_usual("text", name)), None))
-    text = likely_text(columns, requested, document.guessed)
-    return next(own, None) if text is None else text
+    if document.role == "text" and (text := likely_text(columns, requested, document.guessed)) is not None:
+        return text
+    return next(own, next((at for at, name in enumerate(columns) if is_usual("text", name)), None))
 
 
 def _choose(

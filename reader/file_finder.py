@@ -73,7 +73,7 @@ class FileFinder:
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         """Its entries, by their folded names."""
         if folder not in self._listings:
-            self._listings[folder] = names = {}
+            names = self._listings[folder] = dict[str, list[str]]()
             for name in sorted(_names_in(folder)):
                 names.setdefault(_folded(name), []).append(name)
         return self._listings[folder]

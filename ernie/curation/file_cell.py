@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 
-def file_cell(file: str | None, output: str) -> dict[str, str]:
+def file_cell(file: str | None, output: str) -> dict[str, Any]:
     """The path is relative to the output's folder. There is no cell for a document that is no file."""
     if file is None:
         return {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ernie.tasks.base import Example
+from reader.documents.formats import PARSERS
 from reader.documents.sources import MAILBOX
 from reader.file_column import DocumentRole
 from reader.layout import open_columns
@@ -17,7 +18,6 @@ from reader.tables import Problem, place
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.columns import column_key, count_familiar, usual_column
 from reader.tables.encoding import announced_encoding, settle_encoding
-from reader.tables.folder import PARSERS
 from reader.tables.literals import literal_in
 from reader.tables.source import read_lines, suffix_of
 from tokenization.errors import InputError

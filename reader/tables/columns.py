@@ -125,6 +125,12 @@ def likely_text(names: list[str], requested: Mapping[str, str], guessed: bool) -
     return header.chosen.get("text")
 
 
+def second_of_pair(names: list[str], first: int) -> int | None:
+    """The column that makes a pair with that one, as `text_b` does with `text_a`."""
+    keys = list(map(column_key, names))
+    return next((keys.index(second) for name, second in _PAIRS if name == keys[first] and second in keys), None)
+
+
 def column_index(where: str, columns: list[str], flag: str, name: str) -> int:
     """The position of the column that a flag names. Letter case and spaces count only where two columns need them."""
     matches = [index for index, column in enumerate(columns) if column == name]

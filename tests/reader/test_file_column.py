@@ -47,6 +47,11 @@ def test_what_is_read(content, options, expected, sheet):
     assert rows(sheet(content), **options) == [expected]
 
 
+def test_a_file_may_be_the_first_of_a_pair(sheet):
+    [example] = read("classification", sheet("premise,hypothesis,label\nfiles/a.txt,typed,x\n"))
+    assert (example.text, example.text_b) == ("first", "typed")
+
+
 def test_a_doubtful_text_beside_files_brings_a_warning(sheet, caplog):
     assert rows(sheet("scan,comment,label\nfiles/a.txt,checked,x\n")) == [(0, "checked", "x")]
     assert "give --file_column scan" in caplog.text
@@ -58,6 +63,7 @@ def test_a_doubtful_text_beside_files_brings_a_warning(sheet, caplog):
         ("document,label\na.txt,x\nb.txt,y\n", {}, r"names of files.*nearest match is 'files/a.txt'.*--file_root"),
         ("scan,date,label\na.pdf,1,x\n", {}, "column 'scan' holds names of files"),
         ("front,back,label\nfiles/a.txt,files/b.txt,x\n", {}, "'front', 'back' all name files"),
+        ("text_a,text_b,label\nfiles/a.txt,files/b.txt,x\n", {}, "second texts are names of files"),
         ("file,label\nfiles/a.txt,x\n", {"file_column": "fiel"}, "Did you mean 'file'"),
         ("file,label\nfiles/a.txt,x\n", {"file_root": "nowhere"}, "--file_root nowhere: no such folder"),
         ("file,body,label\nfiles/a.txt,b,x\n", {"file_column": "file", "text_column": "body"}, "only one"),

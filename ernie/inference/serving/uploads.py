@@ -43,7 +43,8 @@ def read_uploads(
 ) -> tuple[Question, list[str]]:
     """The question that the files' texts ask, and their ids. Once `left` is set, no further file is read."""
     uploads, settings = _form_in(body, content_type, limits.max_texts)
-    question, ids = question_of(settings | {"texts": []}, "The form may also have `explain` and `top_k`."), []
+    question = question_of(settings | {"texts": []}, "Write true or false for `explain`, and a number for `top_k`.")
+    ids: list[str] = []
     # Files unpack, so their texts get the limit that a body of texts has.
     characters, most = 0, max(limits.max_body_bytes, ServerOptions.max_body_bytes)
     with (
