@@ -16,6 +16,7 @@ done
 [ ${#tiers[@]} -gt 0 ] || tiers=(style unit smoke stored)
 
 set_up dev
+[ "${tiers[*]}" = style ] || set_up_tesseract
 cd "$ROOT"
 unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= # scripts/check_gpu.sh tests the GPU

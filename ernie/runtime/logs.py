@@ -2,18 +2,17 @@
 
 import logging
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
-log = logging.getLogger(__name__)
+from reader.progress import new_bar as new_bar
+from reader.progress import progress_bar as progress_bar
 
 Item = TypeVar("Item")
 
-LINE_SECONDS = 30
 PACKAGES = ("ernie", "reader", "tokenization")
 
 
@@ -34,36 +33,11 @@ def show_progress() -> None:
             logger.propagate = False  # parts of Paddle add a root handler when they are imported
 
 
-@contextmanager
-def progress_bar(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
-    """Yields what advances it. Where nothing can be redrawn, as in a log file, it is a line now and then."""
-    done, shown_at = 0, time.monotonic()
-    wanted = logging.getLogger("ernie").isEnabledFor(logging.INFO)
-    with new_bar(wanted, desc=title, total=total, unit=f" {unit}", delay=2, leave=False) as bar:
-
-        def advance(count: int) -> None:
-            nonlocal done, shown_at
-            bar.update(count)
-            done += count
-            if bar.disable and time.monotonic() > shown_at + LINE_SECONDS:
-                shown_at = time.monotonic()
-                log.info("%s: %s%s %s.", title, f"{done:,}", f" of {total:,}" if total else "", unit)
-
-        yield advance
-
-
 def counted(answers: Iterable[Item], total: int | None = None) -> Iterator[Item]:
     with progress_bar("Answered", total, "documents") as advance:
         for answer in answers:
             advance(1)
             yield answer
-
-
-def new_bar(wanted: bool, **settings: Any) -> tqdm:
-    """A widget in a notebook, text on a terminal, and nothing elsewhere."""
-    from tqdm.auto import tqdm as fitting_bar  # it looks for a notebook as it is imported
-
-    return fitting_bar(disable=not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)), **settings)
 
 
 @contextmanager

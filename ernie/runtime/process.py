@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from reader.machine import available_cores as available_cores
 from tokenization.errors import InputError
 
 
@@ -21,15 +22,6 @@ def _count_threads() -> int:
     if chosen.isdigit() and int(chosen) > ("paddle" in sys.modules):
         return int(chosen)
     return available_cores()
-
-
-def available_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:  # a container's quota
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores, round(int(quota) / int(period))))
-    except (OSError, ValueError):
-        return cores
 
 
 _threads_at_start = _count_threads()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from reader.documents.options import DocumentOptions
 from reader.documents.pdf import read_pdf
+from reader.documents.pictures import PICTURE_SUFFIXES, is_picture, read_picture
 from reader.documents.word import read_word
 from reader.tables import table
 from reader.tables.encoding import settle_encoding
@@ -16,10 +17,13 @@ logger = logging.getLogger(__name__)
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", "")
 PARSERS: dict[str, Callable[[Path, DocumentOptions], str]] = {".pdf": read_pdf, ".docx": read_word}
+PARSERS |= dict.fromkeys(PICTURE_SUFFIXES, read_picture)
 
 
 def document_text(path: Path, options: DocumentOptions, guessed: set[str] | None = None) -> str:
     """`guessed` collects the encodings whose doubts have been logged, so that a folder logs each once."""
+    if is_picture(path):
+        return read_picture(path, options)
     if parse := read_pdf if is_pdf(path) else PARSERS.get(suffix_of(path)):
         return parse(path, options)
     return _plain_text(path, options.encoding, options.encoding_errors, set() if guessed is None else guessed)

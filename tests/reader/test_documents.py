@@ -103,7 +103,7 @@ def test_a_text_file_is_one_document_unless_it_is_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("scan.pdf", lambda: pdf([None]), "probably a scan"),
+        ("scan.pdf", lambda: pdf([None]), "no text in this scan"),
         ("locked.pdf", lambda: pdf([["x"]], encrypted=True), "encrypted"),
         ("cut.pdf", lambda: pdf([["x"]])[:60], "damaged"),
         ("empty.pdf", bytes, "damaged"),
@@ -122,11 +122,6 @@ def test_a_file_without_text_is_named_and_can_be_skipped(name, content, cause, t
             read("classification", source, labelled=False)
     assert [one.id for one in read("classification", tmp_path, False, skip_bad_rows=True)] == ["z.txt"]
     assert f"file {path}: " in caplog.text
-
-
-def test_scanned_pages_among_others_are_named(tmp_path, caplog):
-    [example] = read("classification", saved(tmp_path, pdf([None, [], ["x"]]), "a.pdf"), labelled=False)
-    assert example.text.page_of(example.text.index("x")) == 3 and "page(s) 1 are pictures" in caplog.text
 
 
 @pytest.mark.parametrize(("module", "name"), [("pypdfium2", "a.pdf"), ("docx", "a.docx")])
