@@ -18,7 +18,7 @@ def _row(record: Record) -> dict[str, Any]:
     if record.text_b is not None:
         row["text_b"] = record.text_b
     if isinstance(record.text, PagedText):
-        row |= {"pages": record.text.pages, "ocr_pages": list(record.text.ocr_pages)}
+        row |= {"pages": record.text.pages, "ocr_pages": record.text.ocr_pages}
     return row
 
 

@@ -1,18 +1,20 @@
 """Reads many files in order, several at once, and holds only a few texts at a time."""
 
 import logging
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from reader.documents.formats import PARSERS, document_text
 from reader.documents.options import DocumentOptions
 from reader.documents.session import current_session
+from reader.machine import available_cores
+from reader.progress import progress_bar
 from reader.tables.source import suffix_of
 from reader.tables.table import MissingExtra, Problem
 from tokenization.errors import InputError
@@ -32,15 +34,15 @@ def read_files(
 ) -> Generator[tuple[Tag, Outcome], None, None]:
     """Each tag with its file's text. `where` names the folder or sheet, for the log."""
     reading = _Reading(options)
-    ahead: deque[tuple[Tag, Callable[[], Outcome]]] = deque()
+    started = ((tag, reading.start(source)) for tag, source in reading.timed(iter(sources)))
     try:
-        for tag, source in reading.timed(iter(sources)):
-            ahead.append((tag, reading.start(source)))
-            if len(ahead) >= reading.window:
-                first, finish = ahead.popleft()
-                yield first, finish()
-        for tag, finish in ahead:
-            yield tag, finish()
+        with progress_bar("Read", None, "documents") as advance:
+            ahead = deque(islice(started, reading.window))
+            while ahead:
+                tag, finish = ahead.popleft()
+                yield tag, finish()
+                advance(1)
+                ahead.extend(islice(started, 1))
     finally:
         reading.close(where)
 
@@ -50,10 +52,6 @@ def outcome_of(read: str | InputError, where: str) -> Outcome:
     if isinstance(read, MissingExtra):
         raise read
     return Problem.of(read, where) if isinstance(read, InputError) else read
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Reading:
