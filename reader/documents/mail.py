@@ -190,7 +190,7 @@ def _best_alternative(parts: list[Message], attachments: list[Attachment], where
         if _is_body(part, "text/html"):
             best = html_body(_markup(part, where, options), where, plain)
         elif part.get_content_maintype() == "multipart":  # HTML with its pictures, or with attachments between pieces
-            best = fuller(plain, _body(part, attachments, where, options))
+            best = fuller(best, _body(part, attachments, where, options))
         elif not _is_body(part, "text/plain") and not (best.strip() and _repeats_the_body(part)):
             attachments.append(_attachment(part, where))
     return best
