@@ -59,7 +59,7 @@ def title_and_body(markup: str, where: str) -> tuple[str, str]:
         return "", ""
     title = " ".join(root.findtext("head/title", "").split())
     try:
-        for element, style in list(styled_elements(root)):
+        for element, style in list(styled_elements(root, where)):
             if element.tag in _NOT_TEXT or is_hidden(element, style):
                 element.clear(keep_tail=True)
                 element.tag = "span"
@@ -69,7 +69,7 @@ def title_and_body(markup: str, where: str) -> tuple[str, str]:
         text = Inscriptis(root, ParserConfig(css=CSS_PROFILES["strict"])).get_text()
     except RecursionError:
         raise _too_deep(where) from None
-    lines = (" ".join(line.split()) for line in _PADDING.sub("", text).split("\n"))
+    lines = (" ".join(line.split()) for line in _PADDING.sub("", _CONTROLS.sub(" ", text)).split("\n"))
     return title, "\n".join(filter(None, lines))
 
 

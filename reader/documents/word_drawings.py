@@ -13,7 +13,7 @@ def diagram_lines(root: Any) -> list[str]:
     for connection in sorted(connections, key=lambda one: integer(one, "srcOrd") or 0):
         below.setdefault(connection.get("srcId"), []).append(connection.get("destId"))
     waiting = sorted(points, key=lambda key: points[key].get("type") != "doc")[::-1]
-    lines = []
+    lines: list[str] = []
     while waiting:
         if (point := points.pop(key := waiting.pop(), None)) is not None:
             lines += map(_paragraph, point.iter("{*}p"))

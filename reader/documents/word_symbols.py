@@ -2,7 +2,7 @@
 
 from string import ascii_lowercase, ascii_uppercase
 
-_FONTS = {
+_FONTS: dict[str, dict[int, str]] = {
     "wingdings": {
         **dict.fromkeys((0x6F, 0x70, 0x71, 0x72, 0xA8), "☐"),
         **dict.fromkeys((0x78, 0xFD), "☒"),
@@ -11,8 +11,8 @@ _FONTS = {
     "wingdings 2": {0x2A: "☐", 0xA3: "☐", 0x4F: "✗", 0x50: "✓", 0x51: "☒", 0x52: "☑", 0x53: "☒", 0x54: "☒"},
     "symbol": {
         **{ord(mark): mark for mark in " !#%&()*+,-./0123456789:;<=>?[]_{|}"},
-        **str.maketrans(ascii_lowercase, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ"),
-        **str.maketrans(ascii_uppercase, "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ"),
+        **dict(zip(ascii_lowercase.encode(), "αβχδεφγηιϕκλμνοπθρστυϖωξψζ", strict=True)),
+        **dict(zip(ascii_uppercase.encode(), "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", strict=True)),
         **{0xA3: "≤", 0xB3: "≥", 0xB0: "°", 0xB1: "±", 0xB4: "×", 0xB7: "•", 0xB8: "÷", 0xB9: "≠", 0xBB: "≈"},
         **{0xAE: "→", 0xD2: "®", 0xD3: "©", 0xD4: "™", 0xD6: "√", 0xE2: "®", 0xE3: "©", 0xE4: "™"},
     },

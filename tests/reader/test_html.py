@@ -20,7 +20,7 @@ SHOWN = {
     "<title>T</title><p>a &amp;\n <b>b</b><span>c</span><br>d": "T\na & bc\nd",
     "<title>T</title><h1>T</h1>": "T",
     "a<script>x</script><style>p{}</style><!-- x --><template><p>x</template><noscript>x</noscript>b": "ab",
-    "a<p hidden>x<p style='DISPLAY: none !important'><b style='display:block'>x</b></p>b": "ab",
+    "a<i hidden>x</i><div style='DISPLAY: none !important'><b style='display:block'>x</b></div>b": "ab",
     "a<div style='max-height:0;overflow:hidden'>x</div><i style='opacity:0'>x</i><i style='font-size:0px'>x</i>": "a",
     "<div style='font-size:0'><p style='font-size:14px'>a</p></div><p style='opacity:0.5'>b": "a\nb",
     "<style>.tab,body{display:none}.tab.on{display:block}</style><p class=tab>x<p class='tab on'>a": "a",
@@ -34,6 +34,8 @@ SHOWN = {
     "<pre>a\nb</pre><p style='white-space:pre-wrap'>c\nd": "a\nb\nc\nd",
     "<p style='margin-top:99999em'>in&shy;voice &zwnj;&nbsp;&zwnj;": "invoice",
     "<?xml version='1.0' encoding='utf-8'?><html><p>é": "é",
+    "<style>" + "b " * 300 + ", i, :bad( {display:none}</style>a": "a",
+    "<style>x b b b b b b, div > i {display:none}</style><div><i>x</i>" + "<b>" * 60 + "a &#1;b": "a b",
     "<font>" * 400 + "a": "a",
 }
 
@@ -81,7 +83,10 @@ def test_refusals(content, cause, text_of):
         text_of(content)
 
 
-def test_the_limit_on_size(text_of, monkeypatch):
+def test_the_limits_on_time_and_size(text_of, monkeypatch):
+    monkeypatch.setattr("reader.documents.html_styles.MAX_STYLE_SECONDS", -1)
+    with pytest.raises(InputError, match="applying its styles"):
+        text_of("a")
     monkeypatch.setattr(html, "MAX_HTML_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         text_of("a" * 11)
@@ -97,6 +102,6 @@ def test_words_come_back_in_order(text_of, pieces):
 
 
 def test_damage_gives_text_or_an_input_error(text_of):
-    for damaged in mutations("".join(list(SHOWN)[:-1]).encode(), 60):
+    for damaged in mutations("".join(list(SHOWN)[:-3]).encode(), 60):
         with suppress(InputError):
             assert text_of(damaged).encode()
