@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from reader.field_columns import field_columns, read_cells
+from reader.file_column import DocumentRole
 from reader.layout import open_columns, zero_one_columns
 from reader.options import ReadOptions
 from reader.tables import Problem, Table, place
@@ -18,7 +19,8 @@ from reader.tables import table as tables
 from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
 from reader.tables.label_lists import listed_labels
-from reader.tables.table import FileNumber, excerpt, file_name
+from reader.tables.label_studio import check_label_column
+from reader.tables.table import FileNumber, ListedLine, excerpt, file_name
 from tokenization.errors import InputError
 
 __all__ = ["ReadOptions", "Record", "place", "read_records"]
@@ -37,6 +39,11 @@ class Record(NamedTuple):
     text_b: str | None
     label: str | None
     line: int  # the line or sheet row where the record starts
+
+    @property
+    def file(self) -> str | None:
+        """The path of the document's file, if it is one. That of a mailbox's message ends in # and its number."""
+        return str(self.line.path) if isinstance(self.line, FileNumber | ListedLine) else None
 
 
 def read_records(
@@ -97,9 +104,8 @@ def _opened(
         return
     preferred = {flag: name for flag, name in options.preferred.items() if flag != "label_column"}
     names = (options.label_column or options.preferred.get("label_column") or "").split(",")
-    with open_columns(
-        path, replace(options, label_column=None, preferred=preferred), False, names, labelled is False
-    ) as (table, requested):
+    unlabelled, document = replace(options, label_column=None, preferred=preferred), DocumentRole(guessed=False)
+    with open_columns(path, unlabelled, False, names, labelled is False, document) as (table, requested):
         where = place(path, table.header_line)
         columns = choose_columns(where, table.columns, requested, False)
         if found := field_columns(where, table, columns, options, labelled):
@@ -121,6 +127,8 @@ def _columns(
         marked = [] if "label" in requested or not labelled else zero_one_columns(table)[0]
         raise InputError(f"{error} {_offer(marked)}" if len(marked) > 1 else str(error)) from None
     name = "" if columns.label is None else table.columns[columns.label]
+    if name and labelled is not False and "label" not in requested:
+        table = check_label_column(where, table, name)
     if labelled is False or "label" in requested or len(table.columns) < 3 or column_key(name) in ("label", "labels"):
         return columns, table
     marked, table = zero_one_columns(table)

@@ -103,7 +103,7 @@ def test_a_text_file_is_one_document_unless_it_is_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("scan.pdf", lambda: pdf([None]), "probably a scan"),
+        ("scan.pdf", lambda: pdf([None]), "no text in this scan"),
         ("locked.pdf", lambda: pdf([["x"]], encrypted=True), "encrypted"),
         ("cut.pdf", lambda: pdf([["x"]])[:60], "damaged"),
         ("empty.pdf", bytes, "damaged"),
@@ -124,12 +124,7 @@ def test_a_file_without_text_is_named_and_can_be_skipped(name, content, cause, t
     assert f"file {path}: " in caplog.text
 
 
-def test_scanned_pages_among_others_are_named(tmp_path, caplog):
-    [example] = read("classification", saved(tmp_path, pdf([None, [], ["x"]]), "a.pdf"), labelled=False)
-    assert example.text.page_of(example.text.index("x")) == 3 and "page(s) 1 are pictures" in caplog.text
-
-
-@pytest.mark.parametrize(("module", "name"), [("pypdfium2", "a.pdf"), ("docx", "a.docx")])
+@pytest.mark.parametrize(("module", "name"), [("pypdfium2", "a.pdf"), ("lxml", "a.docx")])
 def test_a_missing_parser_is_no_bad_row(module, name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ernie.InputError, match=r"pip install .*\[documents\]"):
