@@ -11,8 +11,8 @@ ONNX = [
 ]
 SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "uvicorn>=0.29"]
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
-DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
-DOCUMENTS += ["pillow>=10.3"]
+DOCUMENTS = ["pypdfium2>=5.0", "python-docx>=1.1"]
+DOCUMENTS += ["pillow>=10.3"]  # for OCR
 DASHBOARD = ["tensorboardX>=2.6.2"]
 TEST = ["pytest>=8", "pytest-xdist", "httpx>=0.25", "hypothesis", "pandas", "polars"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]

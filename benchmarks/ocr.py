@@ -39,6 +39,10 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
 def words_found(expected: list[str], found: list[str]) -> int:
     return (Counter(expected) & Counter(found)).total()
 
@@ -51,7 +55,7 @@ def measure_pdfs(folder: Path, scratch: Path) -> None:
         first, *rest = (page.render(DPI / 72, grayscale=True).to_pil().copy() for page in pdfium.PdfDocument(path))
         first.save(scratch / "scan.tif", save_all=True, append_images=rest)
         texts = (document_text(file, DEFAULTS) for file in (path, scratch / "scan.tif"))
-        expected, found = (re.findall(r"[^\W_]+", text.lower()) for text in texts)
+        expected, found = map(words_of, texts)
         right, in_order = right + words_found(expected, found), in_order + LCSseq.similarity(expected, found)
         total, pages = total + len(expected), pages + 1 + len(rest)
     print(
@@ -96,16 +100,16 @@ def measure_scans(folder: Path, transcripts: Path | None) -> None:
         logging.disable(logging.WARNING)  # the second pass would repeat them
     print(f"Scans: {len(files)} files; first pass {seconds[0]}, second pass {seconds[1]}")
     if transcripts:
-        known = {row["id"]: row["text"].upper().split() for row in read_rows(transcripts) if row["id"] in texts}
-        right = sum(words_found(words, texts[name].upper().split()) for name, words in known.items())
-        print(f"Scans: {right / sum(map(len, known.values())):.1%} of the transcripts' words, with their punctuation")
+        known = {row["id"]: words_of(row["text"]) for row in read_rows(transcripts) if row["id"] in texts}
+        right = sum(words_found(words, words_of(texts[name])) for name, words in known.items())
+        print(f"Scans: {right / sum(map(len, known.values())):.1%} of the transcripts' words")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("pdfs", "articles", "font", "scans", "transcripts", "cache"):
         parser.add_argument(f"--{name}", type=Path)
-    parser.add_argument("--article_count", type=int, default=5)
+    parser.add_argument("--article_count", type=int, default=8)
     flags = parser.parse_args()
     if flags.articles and not flags.font:
         parser.error("--articles needs a --font that has Chinese characters.")

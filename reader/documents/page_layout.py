@@ -14,6 +14,7 @@ MIN_GUTTER_SPACES = 2.4  # justified typewriting has double spaces, which may li
 # Distances are in heights of a line.
 MIN_GUTTER = 0.7
 MAX_PARAGRAPH_GAP = 2.5
+MAX_INDENT = 4
 
 
 class Word(NamedTuple):
@@ -55,9 +56,10 @@ def in_columns(lines: list[Line]) -> list[Line]:
 
 
 def _gutters(lines: list[Line]) -> list[float]:
-    """Places, from left to right, just before which the text often jumps to the right."""
-    words = [word for line in lines for word in line]
-    starts = [after for before, after in pairwise(words) if is_gutter(before, after) and after.height > 0]
+    """Places, from left to right, just after which a line or a part of one often starts."""
+    margin = min((line[0].left for line in lines), default=0)
+    starts = [line[0] for line in lines] + [b for line in lines for a, b in pairwise(line) if is_gutter(a, b)]
+    starts = [word for word in starts if 0 < MAX_INDENT * word.height < word.left - margin]
     if not starts:
         return []
     step = median(word.height for word in starts) / 4
@@ -105,9 +107,19 @@ def _by_column(block: list[Line], gutter: float) -> list[Line]:
     shorter = min(len(left), len(right))
     # A table whose cells are drawn one by one changes sides less often, and is in order already.
     alternates = sum(one[0] != other[0] for one, other in pairwise(parts)) > 1.5 * shorter
-    if shorter >= MIN_COLUMN_LINES and alternates and _are_apart(left, right) and all(map(_is_prose, (left, right))):
-        return left + right
-    return block
+    if shorter < MIN_COLUMN_LINES or not alternates or not _are_apart(left, right) or not _is_prose(left):
+        return block
+    return left + right if _is_prose(right) or _is_prose(_first_column(right)) else block
+
+
+def _first_column(lines: list[Line]) -> list[Line]:
+    """Of what may be several."""
+    edge, column = min(line[0].left for line in lines), []
+    for line in lines:
+        if line[0].left <= edge + MAX_INDENT * line[0].height:
+            ends = (index for index, pair in enumerate(pairwise(line), 1) if is_gutter(*pair))
+            column.append(line[: next(ends, None)])
+    return column
 
 
 def _are_apart(left: list[Line], right: list[Line]) -> bool:

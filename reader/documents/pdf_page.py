@@ -14,6 +14,7 @@ from pypdfium2 import raw
 from reader.documents import ocr
 from reader.documents.pdf_forms import Form
 from reader.documents.pdf_text import TextLayer
+from tokenization.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -65,6 +66,8 @@ def render(page: pdfium.PdfPage, path: Path, number: int) -> "Image":
     """In grey at 300 dots an inch, or at a scan's own resolution if that is lower."""
     graphics, (width, height) = _graphics(page), page.get_size()
     ocr.check_pixels(path, number, *graphics.largest_picture)
+    if min(width, height) <= 0:
+        raise InputError(f"{path}: page {number} is cropped to nothing. Undo the cropping, or remove the page.")
     scale = max(DOTS_PER_POINT, MIN_LONG_SIDE / max(width, height))
     if graphics.picture_share > 0.5:
         scale = min(scale, max(graphics.dots_per_point, MIN_LONG_SIDE / max(width, height)))

@@ -84,14 +84,13 @@ def _page_frames(path: Path, image: Any) -> list[int]:
         return [0]
     frames: list[int] = []
     for frame in count():
-        try:
-            image.seek(frame)
-        except EOFError:
-            break
+        image.seek(frame)  # it fails if the file ends before the page that names no next one
         ocr.check_page_count(path, frame + 1)
         ocr.check_pixels(path, len(frames) + 1, *image.size)
         if not image.tag_v2.get(_SUBFILE_TYPE, 0) & 1:
             frames.append(frame)
+        if not image.tag_v2.next:
+            break
     return frames or [0]
 
 

@@ -10,6 +10,7 @@ import time
 from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from reader.documents.page_layout import CHINESE, Line, Word, in_columns
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 DEFAULT_LANGUAGE = "eng+chi_sim"
 PAGE_SECONDS = 180
 # Tesseract's confidence is out of 100.
+GUESS_CONFIDENCE = 50
 POOR_CONFIDENCE = 70
 SURE_CONFIDENCE = 75
 MIN_CONTRAST = 24  # out of 255; a picture with less is blank
@@ -47,10 +49,26 @@ class Reading(NamedTuple):
         return self.confidence < POOR_CONFIDENCE
 
 
-class _Attempt(NamedTuple):
-    lines: list[Line]
-    confidence: float
-    sure_characters: int
+class _ScoredLine(NamedTuple):
+    words: Line
+    confidences: list[float]  # one for each character
+
+    @property
+    def chinese(self) -> list[str]:
+        return CHINESE.findall("".join(word.text for word in self.words))
+
+    @property
+    def may_hide_chinese(self) -> bool:
+        unsure = sum(confidence < GUESS_CONFIDENCE for confidence in self.confidences)
+        return unsure >= (3 if len(self.chinese) > 2 else max(6, 0.6 * len(self.confidences)))
+
+
+class _Attempt:
+    def __init__(self, scored: list[_ScoredLine]) -> None:
+        confidences = [confidence for line in scored for confidence in line.confidences]
+        self.lines = [line.words for line in scored]
+        self.confidence = fmean(confidences or [0])
+        self.sure_characters = sum(confidence >= SURE_CONFIDENCE for confidence in confidences)
 
     @property
     def merit(self) -> float:
@@ -61,11 +79,6 @@ class _Attempt(NamedTuple):
         """Columns whose lines are not level with each other show as rows that overlap."""
         overlaps = sum(below[0].top < above[0].bottom for above, below in pairwise(self.lines))
         return overlaps > max(2, len(self.lines) / 4) or in_columns(self.lines) != self.lines
-
-    @property
-    def is_doubtful_chinese(self) -> bool:
-        text = "".join(word.text for line in self.lines for word in line)
-        return len(CHINESE.findall(text)) > 0.15 * len(text) and self.sure_characters < 0.9 * len(text)
 
 
 def find_program(path: Path, language: str) -> str:
@@ -114,28 +127,49 @@ def read_page(program: str, picture: "Image", language: str) -> Reading:
         picture = picture.resize((2 * picture.width, 2 * picture.height))
     deadline = time.monotonic() + PAGE_SECONDS
 
-    def attempt(picture: "Image", language: str, mode: str = BY_ROWS) -> _Attempt:
-        return _parse(_run(program, picture, deadline, "-l", language, "--psm", mode, "-c", "tessedit_create_tsv=1"))
+    def attempt(picture: "Image", mode: str = BY_ROWS) -> _Attempt:
+        return _Attempt(_read_lines(program, picture, deadline, language, mode))
 
-    best = attempt(picture, language)
+    best = attempt(picture)
     if best.confidence < POOR_CONFIDENCE:
         given = picture
         for angle in _likely_turns(program, given, deadline, best):
             turned = given.rotate(-angle, expand=True)
-            if (other := attempt(turned, language)).merit > best.merit:
+            if (other := attempt(turned)).merit > best.merit:
                 best, picture = other, turned
             if best.confidence >= POOR_CONFIDENCE:
                 break
-    # Tesseract favours its first language, and now and then reads a line of Chinese as Latin letters.
-    chinese_first = "+".join(sorted(language.split("+"), key=lambda name: not name.startswith("chi_")))
-    if chinese_first != language and best.is_doubtful_chinese:
-        other = attempt(picture, chinese_first)
-        best, language = (other, chinese_first) if other.merit > best.merit else (best, language)
     if best.has_columns or best.confidence < SURE_CONFIDENCE:
         # The lines of columns need not be level with each other, and photographs are not text.
-        other = attempt(picture, language, BY_BLOCKS)
+        other = attempt(picture, BY_BLOCKS)
         best = other if other.merit > best.merit * (0.98 if best.has_columns else 1.05) else best
     return Reading("\n".join(map(_line_text, in_columns(best.lines))), round(best.confidence, 1))
+
+
+def _read_lines(program: str, picture: "Image", deadline: float, language: str, mode: str) -> list[_ScoredLine]:
+    """Given several languages, Tesseract may read Chinese as Latin letters. Chinese alone then gets a try."""
+
+    def read(names: str) -> list[_ScoredLine]:
+        return _parse(_run(program, picture, deadline, "-l", names, "--psm", mode, "-c", "tessedit_create_tsv=1"))
+
+    lines = read(language)
+    chinese = "+".join(name for name in language.split("+") if name.startswith("chi_"))
+    if chinese in ("", language) or not any(line.may_hide_chinese for line in lines):
+        return lines
+    others = [
+        line for line in read(chinese) if len(set(line.chinese)) > 2 and fmean(line.confidences) > POOR_CONFIDENCE
+    ]
+
+    def better(line: _ScoredLine) -> _ScoredLine:
+        first = line.words[0]
+        same = (one for one in others if _start_together(one.words[0], first))
+        return max([line, *same], key=lambda one: fmean(one.confidences))
+
+    return list(map(better, lines))
+
+
+def _start_together(one: Word, other: Word) -> bool:
+    return abs(one.top - other.top) < one.height / 2 and abs(one.left - other.left) < 3 * one.height
 
 
 def _likely_turns(program: str, picture: "Image", deadline: float, upright: _Attempt) -> list[int]:
@@ -146,7 +180,7 @@ def _likely_turns(program: str, picture: "Image", deadline: float, upright: _Att
         report = ""
     found = re.search(r"Rotate: (\d+)\s+Orientation confidence: ([\d.]+)", report)
     angle, confidence = (int(found[1]), float(found[2])) if found else (0, 0.0)
-    if confidence > 2 or upright.confidence > 50:
+    if confidence > 2 or upright.confidence > GUESS_CONFIDENCE:
         return [angle] if angle else []
     return sorted((90, 180, 270), key=lambda other: other != angle) if upright.lines else []
 
@@ -175,21 +209,19 @@ def _run(program: str, picture: "Image", deadline: float, *arguments: str) -> st
     return done.stdout.decode(errors="replace")
 
 
-def _parse(table: str) -> _Attempt:
+def _parse(table: str) -> list[_ScoredLine]:
     """A row is: level, page, block, paragraph, line, word, left, top, width, height, confidence and text."""
     rows = [row for line in table.splitlines()[1:] if len(row := line.split("\t")) == 12 and row[11].strip()]
     lines = []
     for _, group in groupby(rows, lambda row: row[1:5]):
-        boxes = [(row[11].strip(), *map(int, row[6:10])) for row in group]
+        words = list(group)
         # Every word gets the height of its line, whichever letters it has.
-        top, height = (
-            sorted(box[2] for box in boxes)[len(boxes) // 2],
-            sorted(box[4] for box in boxes)[-len(boxes) // 4],
-        )
-        lines.append([Word(text, left, top, left + width, top + height) for text, left, _, width, _ in boxes])
-    scored = [(len(row[11].strip()), float(row[10])) for row in rows]
-    mean = sum(size * confidence for size, confidence in scored) / max(1, sum(size for size, _ in scored))
-    return _Attempt(lines, mean, sum(size for size, confidence in scored if confidence >= SURE_CONFIDENCE))
+        tops, heights = (sorted(int(row[column]) for row in words) for column in (7, 9))
+        top = tops[len(words) // 2]
+        bottom = top + heights[-len(words) // 4]
+        line = [Word(row[11].strip(), int(row[6]), top, int(row[6]) + int(row[8]), bottom) for row in words]
+        lines.append(_ScoredLine(line, [float(row[10]) for row in words for _ in row[11].strip()]))
+    return lines
 
 
 def _line_text(line: Line) -> str:

@@ -103,7 +103,7 @@ def test_a_text_file_is_one_document_unless_it_is_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("scan.pdf", lambda: pdf([None]), "no text in this scan"),
+        ("blank.pdf", lambda: pdf([[]]), "is blank"),
         ("locked.pdf", lambda: pdf([["x"]], encrypted=True), "encrypted"),
         ("cut.pdf", lambda: pdf([["x"]])[:60], "damaged"),
         ("empty.pdf", bytes, "damaged"),

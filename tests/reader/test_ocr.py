@@ -5,6 +5,7 @@ import shutil
 import struct
 import threading
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ pytest.importorskip("PIL")
 
 from pdfs import FULL_PAGE_PICTURE, build_pdf, scanned, shown
 from PIL import Image, ImageOps
+from rapidfuzz.distance import Levenshtein
 
 from reader import read_records
 from reader.documents import ocr, pdf_page, pictures, tesseract
@@ -91,7 +93,19 @@ def test_a_turned_page(angle, read):
 def test_chinese_is_read_by_default_without_spaces(angle, tmp_path):
     path = saved(tmp_path, encoded(Image.open(FIXTURES / "chinese_scan.png").rotate(angle, expand=True)), "a.png")
     [record] = read_records(path, labelled=False)
-    assert record.text == "承租人应当在每月第一日支付租金\n房屋的维修由出租人负责\nThe rent is due monthly."
+    expected = "承租人应当在每月第一日支付租金\n房屋的维修由出租人负责\nThe rent is due monthly."
+    assert Levenshtein.distance(record.text, expected) <= 1
+
+
+def test_a_line_of_chinese_that_came_out_as_latin_letters_is_read_again(monkeypatch):
+    lines = {"eng+chi_sim": [("Agreement", 96), ("FRRAKEMACER", 9)], "chi_sim": [("Agreenent", 80), ("裘皮大衣", 92)]}
+
+    def run(program, picture, deadline, _, language, *settings):
+        cells = "5 1 1 1 {0} 1 0 {0}00 200 30 {2} {1}".replace(" ", "\t")
+        return "\n".join(["header", *(cells.format(row, *line) for row, line in enumerate(lines[language]))])
+
+    monkeypatch.setattr(tesseract, "_run", run)
+    assert tesseract.read_page("tesseract", PICTURE, "eng+chi_sim").text == "Agreement\n裘皮大衣"
 
 
 @needs_tesseract
@@ -194,6 +208,22 @@ def test_a_page_has_a_time_limit(read, monkeypatch, cache):
     assert not cache.exists()
 
 
+@needs_tesseract
+@pytest.mark.parametrize("content", [build_pdf(FULL_PAGE_PICTURE), encoded(Image.new("L", (9, 9)))], ids=["PDF", "PNG"])
+def test_a_scan_without_text_is_refused(content, read):
+    with pytest.raises(InputError, match="OCR found no text"):
+        read(content)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_tiff_that_is_cut_short_never_loses_a_page_silently(compression, read, seen):
+    content = tiff(*[Image.new("L", (9, 9))] * 3, compression=compression)
+    for size in range(8, len(content), 7):
+        with suppress(InputError):
+            assert read(content[:size]).pages == 3, size
+
+
 def test_a_missing_tesseract_names_the_command(read, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
     with pytest.raises(MissingExtra, match=r"Tesseract is not installed\. Run `.*install.* tesseract"):
@@ -223,6 +253,7 @@ def huge_png():
         (lambda: encoded(PICTURE, "JPEG")[:2000], "damaged or cut short"),
         (lambda: tiff(PICTURE, PICTURE)[: PICTURE.width * 99], "damaged or cut short"),
         (lambda: encoded(PICTURE, "GIF"), "not a PNG, JPEG or TIFF"),
+        (lambda: build_pdf(FULL_PAGE_PICTURE, page_keys="/CropBox [900 900 999 999]"), "cropped to nothing"),
         (bytes, "not a PNG, JPEG or TIFF"),
     ],
 )

@@ -201,7 +201,7 @@ def test_a_missing_extra_says_what_to_install(read, monkeypatch, module, content
 
 
 def test_a_folder_per_class_takes_turns_and_names_what_it_leaves_out(tmp_path, caplog):
-    for name in ["neg/1.txt", "neg/2.txt", "pos/1.txt", "pos/scan.png", "pos/.DS_Store"]:
+    for name in ["neg/1.txt", "neg/2.txt", "pos/1.txt", "pos/scan.gif", "pos/.DS_Store"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("some text", encoding="utf-16")
     assert [(record.id, record.text, record.label) for record in read_records(tmp_path)] == [
@@ -209,5 +209,5 @@ def test_a_folder_per_class_takes_turns_and_names_what_it_leaves_out(tmp_path, c
         ("pos/1.txt", "some text", "pos"),
         ("neg/2.txt", "some text", "neg"),
     ]
-    assert "scan.png" in caplog.text and "DS_Store" not in caplog.text
+    assert "scan.gif" in caplog.text and "DS_Store" not in caplog.text
     assert [record.id for record in read_records(tmp_path / "neg", labelled=False)] == ["1.txt", "2.txt"]
