@@ -115,7 +115,13 @@ def measure(name: str, count: int, folder: Path, arguments: argparse.Namespace) 
     assert isinstance(problem, FieldProblem)
     folder.mkdir(parents=True, exist_ok=True)
     choice = (search := Search(problem, budget, RunFolder(str(folder)))).run()
-    result = {"set": name, "rows": len(train), "seconds": budget.spent, "hardware": hardware(), "f1": {}}
+    result: dict[str, Any] = {
+        "set": name,
+        "rows": len(train),
+        "seconds": budget.spent,
+        "hardware": hardware(),
+        "f1": {},
+    }
 
     rows, test = read_rows(data / "test.jsonl"), list(Fields.read(str(data / "test.jsonl"), options.read_options, True))
     models, answers = contestants(search, problem), {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reader.documents.formats import PARSERS, TEXT_SUFFIXES, is_pdf
 from reader.documents.options import DEFAULTS, DocumentOptions
+from reader.documents.pictures import is_picture
 from reader.documents.sources import MAILBOX
 from reader.documents.word import OLD_OFFICE_FILE
 from reader.tables.delimited import is_prose, read_delimited
@@ -78,7 +79,7 @@ def _open_file(
     documents: DocumentOptions,
 ) -> Table | AbstractContextManager[Table]:
     _require_file(path)
-    if suffix_of(path) in (*PARSERS, MAILBOX) or is_pdf(path):
+    if suffix_of(path) in (*PARSERS, MAILBOX) or is_pdf(path) or is_picture(path):
         return read_document(path, requested, errors, documents)
     with open_bytes(path) as file:
         magic = file.read(512)

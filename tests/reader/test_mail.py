@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reader.documents import embedded, mail
-from reader.documents.formats import PARSERS, document_text
+from reader.documents.formats import document_text
 from reader.documents.options import DEFAULTS
 from reader.tables.table import MissingExtra
 from tokenization.errors import InputError
@@ -153,10 +153,10 @@ def test_logos_are_passed_over_and_scans_are_read_if_they_can_be(text_of, monkey
     def missing(path, options):
         raise MissingExtra("OCR needs Tesseract. Install it.")
 
-    monkeypatch.setitem(PARSERS, ".png", recognize)
+    monkeypatch.setattr("reader.documents.formats.read_picture", recognize)
     assert text_of(message(attached("b.eml", content))) == "S\n\nbody\n\nS\n\nbody\n\ndepth 2"
     assert "a.eml, attachment 'b.eml', attachment 'a.png': came out poorly" in caplog.text
-    monkeypatch.setitem(PARSERS, ".png", missing)
+    monkeypatch.setattr("reader.documents.formats.read_picture", missing)
     assert text_of(content) == "S\n\nbody" and "'a.png' is not read: OCR needs Tesseract" in caplog.text
     assert "logo" not in caplog.text
 

@@ -8,7 +8,7 @@ from exports import SEEDED, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reader.documents.formats import PARSERS, document_text
+from reader.documents.formats import document_text
 from reader.documents.options import DocumentOptions
 from reader.documents.word_numerals import numeral
 from reader.tables.table import MissingExtra
@@ -221,7 +221,7 @@ def test_pictures_are_recognized_or_named(text_of, monkeypatch, caplog):
     pytest.importorskip("PIL")
     page = paragraph('<r><inline><extent cx="5900000" cy="8000000"/><blip r:embed="image"/></inline></r>')
     scan = {"links": [("image", "media/scan.png")], "files": {"word/media/scan.png": picture(900, 1200)}}
-    monkeypatch.setitem(PARSERS, ".png", lambda path, options: "recognized")
+    monkeypatch.setattr("reader.documents.formats.read_picture", lambda path, options: "recognized")
     assert text_of(page, header=paragraph("header"), **scan) == "recognized\nheader"
     assert text_of(paragraph(LONG) + page, ocr="true", **scan).endswith("recognized") and not caplog.text
     assert text_of(paragraph(LONG) + page, **scan) == LONG and "1 picture(s) are not read" in caplog.text
@@ -231,7 +231,7 @@ def test_pictures_are_recognized_or_named(text_of, monkeypatch, caplog):
     def missing(path, options):
         raise MissingExtra(f"{path}: OCR needs Tesseract. Install it.")
 
-    monkeypatch.setitem(PARSERS, ".png", missing)
+    monkeypatch.setattr("reader.documents.formats.read_picture", missing)
     with pytest.raises(MissingExtra, match=r"a\.docx, picture 'scan\.png': OCR needs"):
         text_of(page, **scan)
     assert text_of(paragraph("Scan:") + page, **scan) == "Scan:" and "'scan.png' is not read" in caplog.text
