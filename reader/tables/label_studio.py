@@ -1,6 +1,7 @@
 """Label Studio's exports. Its full JSON is flattened as JSON-MIN and CSV are: a column for each control."""
 
 import logging
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -68,8 +69,11 @@ def with_annotations(table: Table) -> Table:
 
     Controls may have any name, so all spans are also given as `spans`, and a lone control of classes as `label`.
     """
-    if not set(table.columns) >= _MARKS:
+    own = {column_key(name): name for name in _BOOKKEEPING if name not in table.columns}  # a sheet may respell them
+    columns = [own.pop(column_key(name), name) for name in table.columns]
+    if not set(columns) >= _MARKS:
         return table
+    table = replace(table, columns=columns)
     head, table = table.peek(_ROWS_SEARCHED)
     if "id" in table.columns:
         table = replace(table, rows=_one_row_per_task(table))
@@ -113,7 +117,7 @@ def _one_row_per_task(table: Table) -> Iterator[Row]:
                 yield line, cells
             continue
         row: list[Any] = list(cells)
-        first: Any = tasks.setdefault(tuple(str(row[index]) for index in identity), (line, row))[1]
+        first: Any = tasks.setdefault(tuple(_tidy(row[index]) for index in identity), (line, row))[1]
         for index in compared:
             if first[index] != row[index] and _answer(first[index]) != _answer(row[index]):
                 first[index] = Problem("differs between annotators", "Mark one as the ground truth, and export JSON")
@@ -123,7 +127,11 @@ def _one_row_per_task(table: Table) -> Iterator[Row]:
 def _answer(cell: object) -> object:
     value = _parsed(cell)
     values = value if isinstance(value, list) else [] if value in (None, "") else [value]
-    return _essence([one if isinstance(one, dict) else {"choices": [one]} for one in values])
+    return _essence([one if isinstance(one, dict) else {"choices": [_tidy(one)]} for one in values])
+
+
+def _tidy(cell: object) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
 
 
 def check_label_column(where: str, table: Table, chosen: str) -> Table:

@@ -48,6 +48,11 @@ def test_several_annotations_are_read_as_in_the_full_export(form, tmp_path, capl
         assert "differs between annotators" in caplog.text
 
 
+def test_an_export_that_was_saved_from_a_spreadsheet(tmp_path):
+    content = "Annotation ID,Annotator,ID,Lead Time,Label,Text\n1,1,7,2,good,a b\n2,2,7,3,good ,a\xa0b\n"
+    assert labels("classification", saved(tmp_path, content)) == ["good"]
+
+
 def test_joined_exports_may_use_an_id_twice(tmp_path):
     rows = [(0, {"text": "one"}, {"label": "a"}), (0, {"text": "two"}, {"label": "b"})]
     assert labels("classification", saved(tmp_path, flat("JSON_MIN", rows))) == ["a", "b"]

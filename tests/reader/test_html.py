@@ -20,7 +20,7 @@ SHOWN = {
     "<title>T</title><p>a &amp;\n <b>b</b><span>c</span><br>d": "T\na & bc\nd",
     "<title>T</title><h1>T</h1>": "T",
     "a<script>x</script><style>p{}</style><!-- x --><template><p>x</template><noscript>x</noscript>b": "ab",
-    "a<i hidden>x</i><div style='DISPLAY: none !important'><b style='display:block'>x</b></div>b": "ab",
+    "<div>a<i hidden>x</i><div style='DISPLAY: none !important'><b style='display:block'>x</b></div>b": "ab",
     "a<div style='max-height:0;overflow:hidden'>x</div><i style='opacity:0'>x</i><i style='font-size:0px'>x</i>": "a",
     "<div style='font-size:0'><p style='font-size:14px'>a</p></div><p style='opacity:0.5'>b": "a\nb",
     "<style>.tab,body{display:none}.tab.on{display:block}</style><p class=tab>x<p class='tab on'>a": "a",
