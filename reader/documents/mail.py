@@ -103,12 +103,12 @@ class _Part(Message):
 
     def __init__(self, where: str, numbers: Iterator[int], policy: Any) -> None:
         super().__init__(policy)
-        self.where, self.depth = where, 0
+        self.where, self.depth, self.is_related = where, 0, False
         if next(numbers) > MAX_MIME_PARTS:
             raise InputError(f"{where}: the message has more than the limit of {MAX_MIME_PARTS:,} parts. Remove it.")
 
     def attach(self, payload: Any) -> None:
-        payload.depth = self.depth + 1
+        payload.depth, payload.is_related = self.depth + 1, self.get_content_type() == "multipart/related"
         if payload.depth > MAX_MIME_DEPTH:
             raise InputError(
                 f"{self.where}: the message is nested deeper than the limit of {MAX_MIME_DEPTH} levels. Remove it."
@@ -231,7 +231,8 @@ def _attachment(part: Message, where: str) -> Attachment:
     name, kind = _header(part.get_filename() or "", None, where), part.get_content_type()
     if part.is_multipart():
         return Attachment(name, kind, partial(_text, _children(part)[0]) if kind in _FORWARDED else None)
-    inline = part.get_content_disposition() != "attachment" or "content-id" in part
+    # A Content-ID alone does not put a picture in the body, as some programs give one to every attachment.
+    inline = part.get_content_disposition() != "attachment" or (cast(_Part, part).is_related and "content-id" in part)
     kind = _FORWARDED[0] if kind == _ENCODED_MESSAGE else kind
     return Attachment(name, kind, _payload(part), inline, part.get_content_charset())
 

@@ -9,6 +9,7 @@ from reader.documents.charsets import decoded
 from reader.documents.embedded import embedded_text, has_parser, is_small_picture, suffix_in, warn_unread
 from reader.documents.html import decoded_html, title_and_body
 from reader.documents.options import DocumentOptions
+from reader.documents.pages import recognized_pages, with_recognized_pages
 from reader.tables import table
 from tokenization.errors import InputError
 
@@ -52,7 +53,7 @@ def message_text(
 ) -> str:
     """Blank lines part the subject, the body and each attachment."""
     texts = [" ".join(subject.split()), body.replace("\r\n", "\n").strip()]
-    size = len(body)
+    size, recognized = len(body), 0
     for number, attachment in enumerate(attachments, 1):
         if number > MAX_ATTACHMENTS:
             raise too_many_attachments(where)
@@ -63,16 +64,18 @@ def message_text(
             )
         place = f"{where}, attachment {attachment.name[:100] or number!r}"
         try:
-            texts.append(_attachment_text(attachment, place, options).replace("\r\n", "\n").strip())
+            text = _attachment_text(attachment, place, options)
         except InputError as error:
             warn_unread(place, error)
         else:
+            texts.append(text.replace("\r\n", "\n").strip())
             size += len(texts[-1])
+            recognized += recognized_pages(text)
         if size > table.MAX_DOCUMENT_CHARACTERS:
             raise table.too_long(where)
     if not any(texts):
         raise InputError(f"{where}: the message has no subject, no text and no readable attachment. Remove it.")
-    return "\n\n".join(filter(None, texts))
+    return with_recognized_pages("\n\n".join(filter(None, texts)), recognized)
 
 
 def too_many_attachments(where: str) -> InputError:

@@ -33,6 +33,27 @@ class PagedText(str):
         return bisect_right(self._starts, offset)
 
 
+class _TextWithScans(str):
+    """The text of a message or a Word file. It has no pages of its own, but holds some that OCR read."""
+
+    recognized: int
+
+
+def with_recognized_pages(text: str, count: int) -> str:
+    if not count:
+        return text
+    marked = _TextWithScans(text)
+    marked.recognized = count
+    return marked
+
+
+def recognized_pages(text: object) -> int:
+    """How many pages OCR read for it, in its attachments and pictures too."""
+    if isinstance(text, PagedText):
+        return len(text.ocr_pages)
+    return text.recognized if isinstance(text, _TextWithScans) else 0
+
+
 def name_pages(numbers: Iterable[int]) -> str:
     """For a message: "page 3", or "pages 1-4, 9"."""
     ordered = sorted(numbers)

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from reader.documents.formats import PARSERS, document_text
 from reader.documents.options import DocumentOptions
+from reader.documents.pages import recognized_pages
 from reader.documents.session import current_session
 from reader.machine import available_cores
 from reader.progress import progress_bar
@@ -75,7 +76,7 @@ class _Reading:
     def start(self, source: Source) -> Callable[[], Outcome]:
         """Returns what waits for the outcome. Plain text is read then, since a thread would only slow it."""
         if not isinstance(source, Path):
-            return lambda: source
+            return partial(self._counted, source)
         key = self._key(source)
         if kept := self._session.texts.get(key):
             return lambda: kept
@@ -107,7 +108,10 @@ class _Reading:
         self._session.seconds += time.monotonic() - began
         if key and isinstance(outcome, str):
             self._session.keep(key, outcome)
-        if pages := len(getattr(outcome, "ocr_pages", ())):
+        return self._counted(outcome)
+
+    def _counted(self, outcome: Outcome) -> Outcome:
+        if pages := recognized_pages(outcome):
             self._recognized_pages += pages
             self._recognized_files += 1
         return outcome

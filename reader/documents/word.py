@@ -3,8 +3,10 @@
 import logging
 from pathlib import Path
 
-from reader.documents.embedded import embedded_text, is_small_picture, suffix_in, warn_unread
+from reader.documents.embedded import embedded_text, suffix_in, warn_unread
 from reader.documents.options import DEFAULTS, DocumentOptions
+from reader.documents.pages import recognized_pages, with_recognized_pages
+from reader.documents.pictures import PICTURE_SUFFIXES
 from reader.documents.word_numbering import Numbering
 from reader.documents.word_package import Package, name_of
 from reader.documents.word_styles import Styles
@@ -19,7 +21,6 @@ ALLOWED_BYTES = 50_000_000  # less than a workbook's, as the XML is held whole
 MAX_PICTURES = 1_000  # that are recognized in one document
 MIN_OWN_CHARACTERS = 100  # a body with fewer is at most a heading or a caption for its pictures
 OLD_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # how an encrypted docx starts too
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _AFTER_THE_BODY = ("footnotes", "endnotes", "header", "footer")
 
 
@@ -40,11 +41,11 @@ def read_word(path: Path, options: DocumentOptions = DEFAULTS) -> str:
     for what in sorted(body.unread.union(*(part.unread for part in others))):
         logger.warning("%s: %s is not read. If it matters, save the document as PDF.", path, what)
     recognized = _recognized(pictures, path, options, required=not body.text.strip())
-    texts = list(filter(str.strip, [body.text, *recognized, *(part.text for part in others)]))
+    texts = list(filter(str.strip, [body.text, *map(str.strip, recognized), *(part.text for part in others)]))
     if not texts:
-        remedy = "Give its pictures as files of their own, with --ocr auto" if body.pictures else "Remove it"
-        raise InputError(f"{path}: the document has no text. {remedy}.")
-    return "\n".join(texts)
+        remedy = "Leave out --ocr false" if options.ocr == "false" else "Save it as PDF"
+        raise InputError(f"{path}: the document has no text. {remedy if body.pictures else 'Remove it'}.")
+    return with_recognized_pages("\n".join(texts), sum(map(recognized_pages, recognized)))
 
 
 def _parts(package: Package) -> list[PartText]:
@@ -75,8 +76,7 @@ def _pictures_to_read(package: Package, body: PartText, options: DocumentOptions
         return []
     if len(body.pictures) > MAX_PICTURES:
         raise InputError(f"{package.path}: it has more than the limit of {MAX_PICTURES:,} pictures. Split it.")
-    pictures = [(name, package.read(name)) for name in body.pictures]
-    return [(name, data) for name, data in pictures if not (body.text.strip() and is_small_picture(data))]
+    return [(name, package.read(name)) for name in body.pictures]
 
 
 def _recognized(pictures: list[tuple[str, bytes]], path: Path, options: DocumentOptions, required: bool) -> list[str]:
@@ -84,8 +84,8 @@ def _recognized(pictures: list[tuple[str, bytes]], path: Path, options: Document
     for name, data in pictures:
         where = f"{path}, picture {name.rpartition('/')[2]!r}"
         try:
-            suffix = suffix_in(name) if suffix_in(name) in _PICTURE_SUFFIXES else ""  # documents must not nest
-            texts.append(embedded_text(data, suffix, where, options).strip())
+            suffix = suffix_in(name) if suffix_in(name) in PICTURE_SUFFIXES else ""  # documents must not nest
+            texts.append(embedded_text(data, suffix, where, options))
         except InputError as error:
             if required and isinstance(error, MissingExtra):
                 raise

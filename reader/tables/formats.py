@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _UNSUPPORTED = {
     OLD_OFFICE_FILE: "an old (.xls, .doc) or password-protected Office file. Save it as xlsx, CSV or docx",
+    b"{\\rtf": "an RTF document. Save it as docx or PDF",
     b"\xfd7zXZ": "an xz archive. Unpack it first",
     b"BZh9": "a bzip2 archive. Unpack it first",
     b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it first",

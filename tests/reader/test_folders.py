@@ -69,6 +69,12 @@ def test_links_are_followed_but_never_in_circles(tmp_path, caplog):
     assert "'again', 'up', 'z/loop'" in caplog.text and "'gone.txt', 'self'" in caplog.text
 
 
+def test_the_markup_of_rtf_is_not_taken_for_rows(tmp_path):
+    (tmp_path / "a.rtf").write_text("{\\rtf1\\ansi\nDear Sir\\par\n}")
+    with pytest.raises(InputError, match="an RTF document"):
+        ids(tmp_path / "a.rtf", header=False)
+
+
 def test_a_mailbox_gives_each_message(tmp_path):
     fill(tmp_path, "ham/a.txt", "spam/b.txt")
     (tmp_path / "spam/box.mbox").write_text(mailbox("First", "Second"))

@@ -14,6 +14,7 @@ from exports import SEEDED, pdf, read, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reader import PagedText, read_records
 from reader.documents import embedded, mail
 from reader.documents.formats import document_text
 from reader.documents.options import DEFAULTS
@@ -159,6 +160,23 @@ def test_logos_are_passed_over_and_scans_are_read_if_they_can_be(text_of, monkey
     monkeypatch.setattr("reader.documents.formats.read_picture", missing)
     assert text_of(content) == "S\n\nbody" and "'a.png' is not read: OCR needs Tesseract" in caplog.text
     assert "logo" not in caplog.text
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("mixed", "S\n\nbody\n\nreceipt"), ("related", "S\n\nbody")])
+def test_a_content_id_alone_does_not_make_a_picture_a_logo(kind, expected, text_of, monkeypatch):
+    pytest.importorskip("PIL")
+    monkeypatch.setattr("reader.documents.formats.read_picture", lambda path, options: "receipt")
+    small = b"Content-ID: <f_1>\r\n" + attached("a.png", picture(600, 400), "image/png")
+    assert text_of(multipart(kind, part("text/plain", "body"), small, subject="S")) == expected
+
+
+def test_the_pages_of_attachments_count_as_recognized(tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "reader")
+    monkeypatch.setattr("reader.documents.formats.read_pdf", lambda *_: PagedText.of_pages(["a", "b"], [1, 2]))
+    content = message(attached("a.pdf", b"%PDF-"))
+    saved(tmp_path, message(part("message/rfc822", content)), "a.eml")
+    saved(tmp_path, b"From a@b.c Mon Jan  1 00:00:00 2024\n" + content, "b.mbox")
+    assert len(list(read_records(tmp_path, labelled=False))) == 2 and "4 page(s) in 2 file(s)" in caplog.text
 
 
 def test_the_depth_of_forwarded_messages_is_limited(text_of, caplog):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from reader.documents.formats import document_text
 from reader.documents.options import DocumentOptions
+from reader.documents.pages import PagedText, recognized_pages
 from reader.documents.word_numerals import numeral
 from reader.tables.table import MissingExtra
 from tokenization.errors import InputError
@@ -221,11 +222,14 @@ def test_pictures_are_recognized_or_named(text_of, monkeypatch, caplog):
     pytest.importorskip("PIL")
     page = paragraph('<r><inline><extent cx="5900000" cy="8000000"/><blip r:embed="image"/></inline></r>')
     scan = {"links": [("image", "media/scan.png")], "files": {"word/media/scan.png": picture(900, 1200)}}
-    monkeypatch.setattr("reader.documents.formats.read_picture", lambda path, options: "recognized")
+    monkeypatch.setattr("reader.documents.formats.read_picture", lambda *_: PagedText.of_pages(["recognized"], [1]))
+    assert recognized_pages(text_of(page, **scan)) == 1
     assert text_of(page, header=paragraph("header"), **scan) == "recognized\nheader"
     assert text_of(paragraph(LONG) + page, ocr="true", **scan).endswith("recognized") and not caplog.text
     assert text_of(paragraph(LONG) + page, **scan) == LONG and "1 picture(s) are not read" in caplog.text
-    with pytest.raises(InputError, match=r"no text\. Give its pictures"):
+    small = scan | {"files": {"word/media/scan.png": picture(600, 400)}}
+    assert text_of(paragraph("Receipt:") + page, **small) == "Receipt:\nrecognized"
+    with pytest.raises(InputError, match=r"no text\. Leave out --ocr false"):
         text_of(page, ocr="false", **scan)
 
     def missing(path, options):
