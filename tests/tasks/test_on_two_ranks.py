@@ -1,7 +1,7 @@
 import pytest
 import ranks
 from helpers import NO_DROPOUT, assert_same_weights, tensors
-from toys import toy_flags
+from toys import assert_alike, toy_flags
 
 import ernie
 from ernie.tasks import TASKS
@@ -24,5 +24,5 @@ def test_every_task_stops_and_continues_on_two_ranks_as_on_one(tmp_path):
     shared = [flags | {"batch_size": 4, "checkpoints": tmp_path / f"shared-{flags['task']}"} for flags in alone]
     results = ranks.launch(2, [flags | {"faults": {"stop_after": 3}} for flags in shared] + shared, tmp_path)
     for one, two, result in zip(alone, shared, results[len(TASKS) :], strict=True):
-        assert result["dev"] == pytest.approx(ernie.train(**one)["dev"], abs=1e-3)
+        assert_alike(result["dev"], ernie.train(**one)["dev"], 1e-3)
         assert_same_weights(tensors(one["checkpoints"] / "last"), tensors(two["checkpoints"] / "last"), 1e-5)
