@@ -9,7 +9,8 @@ ONNX = [
     "packaging",  # this and the next are imported undeclared
     "ml_dtypes",
 ]
-SERVE = ["fastapi>=0.110", "prometheus_client>=0.19", "pydantic>=2.5", "python-multipart>=0.0.18", "uvicorn>=0.29"]
+SERVE = ["prometheus_client>=0.19", "pydantic>=2.5", "python-multipart>=0.0.18", "uvicorn>=0.29"]
+SERVE += ["fastapi>=0.110.1"]  # the test client of 0.110.0 fails with httpx 0.28
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
 DOCUMENTS = ["pypdfium2>=5.0", "pillow>=10.3"]  # pypdfium2 4.30 misreads columns on turned pages
 DOCUMENTS += ["lxml>=5.4", "inscriptis>=2.7.5", "cssselect2>=0.8", "tinycss2>=1.4"]  # Word and HTML
