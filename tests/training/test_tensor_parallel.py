@@ -39,7 +39,11 @@ def test_two_ranks_end_as_one_process_and_a_stopped_run_resumes_at_another_size(
     ernie.train(**split(runs["ernie"], "down", tensor_parallel_size=1))
     for name, suffix in (*((name, "split") for name in runs), ("ernie_doc", "up"), ("ernie", "down")):
         folder = tmp_path / f"{name}_{suffix}"
-        assert_same_weights(tensors(folder / "last"), tensors(tmp_path / name / "last"), 1e-4)
+        # A probe's solver stops short of the optimum, at a point that the rounding of the vectors moves.
+        tolerances = {"encoder": 1e-4, "head": 1e-3 if runs[name].get("head_init") == "probe" else 1e-4}
+        both = tensors(folder / "last"), tensors(tmp_path / name / "last")
+        for key in both[0].keys() | both[1].keys():
+            assert_same_weights(*({key: own[key]} for own in both), tolerances[key.split(".")[0]])
         assert json.loads((folder / "metrics.json").read_text())["dev"] == pytest.approx(whole[name]["dev"], abs=1e-3)
         assert [line["step"] for line in events(folder, "start")] == ([0] if suffix == "split" else [0, 2])
     for name in ("ernie", "ernie_doc"):
