@@ -83,12 +83,11 @@ class FieldProblem(BaseProblem):
         choice, kept = self.blend_of({PROPOSER: candidates[PROPOSER]}), {PROPOSER: candidates[PROPOSER]}
         for name in (name for name in candidates if name != PROPOSER):
             more = kept | {name: candidates[name]}
-            rows = self._common_rows(more)
-            before = self._fitted(self._logits(kept)[0], kept, rows)  # on the same texts, or it would seem worse
-            losses = [
-                log_loss(self._scores(stack, more)[rows], self._truth[1][rows])
-                for stack in (before, self._logits(more)[0])
-            ]
+            assert isinstance(choice.blend, FieldBlend)
+            joined, logits = self._logits(more)
+            rows = covered(logits)
+            before = self._fitted(choice.blend.stack, kept, rows)  # on the same texts, or it would seem worse
+            losses = [log_loss(self._scores(stack, more)[rows], self._truth[1][rows]) for stack in (before, joined)]
             scored = len(np.unique(np.searchsorted(self.bounds, np.flatnonzero(rows), "right")))
             if losses[0] - losses[1] >= min(MIN_GAIN, MIN_GAIN * (scored / FEW_SCORED - 1)):
                 other = self.blend_of(more)
@@ -114,7 +113,7 @@ class FieldProblem(BaseProblem):
         """The texts that have out-of-fold `scores` [values, 1], with the answers that those give."""
         parts, texts = np.split(scores[:, 0], self.bounds[1:-1]), field_texts(self.texts)
         has_scores = np.array([not np.isnan(own).any() for own in parts])
-        if not has_scores.all():  # nor do the texts for which nothing was proposed tell whether they were in a fold
+        if not has_scores.all():  # a text without proposals has no NaN to show that it was left unscored
             has_scores &= np.diff(self.bounds) > 0
         rows = np.flatnonzero(has_scores & self.can_be_scored)
         answers = [task.answer(texts[row], self.proposed[row], sigmoid(parts[row])) for row in rows]
@@ -154,10 +153,6 @@ class FieldProblem(BaseProblem):
 
     def _scores(self, stack: FieldStack, candidates: Mapping[str, Candidate]) -> np.ndarray:
         return stack.logits({name: self._measured(candidates[name]) for name in stack.weights}, self._truth[0])
-
-    @staticmethod
-    def _common_rows(candidates: Mapping[str, Candidate]) -> np.ndarray:
-        return np.all([covered(one.out_of_fold) for one in candidates.values()], 0)
 
     def _measured(self, candidate: Candidate) -> np.ndarray:
         def compute() -> np.ndarray:

@@ -12,6 +12,7 @@ from ernie.automl.field_problem import FieldProblem
 from ernie.automl.fine_tuning import fine_tune
 from ernie.automl.learners.base import Learner
 from ernie.automl.stages import Candidate, StageResult
+from ernie.automl.tuning_plans import TRAINING_COST
 from ernie.inference.loop import NotFinite
 from ernie.inference.members.field_encoder import MAX_SHARE, MIN_WORDS, FieldEncoderMember, excerpt_example, excerpts
 from ernie.inference.members.field_words import field_texts
@@ -27,7 +28,6 @@ from reader.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
-TRAINING_COST = 2.6  # of a token, against reading it
 STEP_TOKENS = 400  # small steps, since a new head needs many
 MIN_TOKENS = 60_000  # to train on in all; a tagger learns nothing from fewer
 MAX_EPOCHS, ENOUGH_EPOCHS = 12, 6

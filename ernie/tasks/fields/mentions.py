@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-import cn2an
 from dateutil.parser import parserinfo
-from price_parser.parser import parse_number
 from text_to_num import alpha2digit
 
 from reader.dates import DATE_ORDERS, date_readings
@@ -187,6 +185,8 @@ def _plain(number: Decimal) -> str:
 
 def _amounts(digits: str) -> dict[str, Decimal]:
     """By decimal mark. 1,234 makes sense under both, and 1,234.50 under one."""
+    from price_parser.parser import parse_number  # slow to import, and only fields need it
+
     digits, amounts = re.sub(r"^\.", "0.", re.sub(r"[\s']", "", digits)), {}
     for name, mark in DECIMAL_MARKS.items():
         other = re.escape("," if mark == "." else ".")
@@ -202,6 +202,8 @@ def _spelt_number(words: str) -> Decimal | None:
     try:
         if words.isascii():
             return Decimal(re.sub("st|nd|rd|th", "", alpha2digit(" ".join(words.lower().split()), "en", threshold=0)))
+        import cn2an  # slow to import, and only Chinese numerals need it
+
         return Decimal(str(cn2an.cn2an(words.replace("○", "〇").replace("圆", "元"), "smart")))
     except (ValueError, ArithmeticError, KeyError):
         return None

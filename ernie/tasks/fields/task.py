@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-THRESHOLD = 0.35  # of a calibrated probability; F1 is highest at about half of itself
+THRESHOLD = 0.35  # the least probability of a given value; the threshold that is best for F1 is half of that F1
 
 
 @dataclass(frozen=True)
