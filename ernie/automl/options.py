@@ -2,8 +2,20 @@
 
 from dataclasses import dataclass, fields
 
-from ernie.options import FileOptions, LoadOptions, Options, SplitOptions, TaskOptions, TrainOptions, flag
+from ernie.options import (
+    ColumnOptions,
+    FileOptions,
+    LoadOptions,
+    Options,
+    SplitOptions,
+    TaskOptions,
+    TrainOptions,
+    flag,
+)
 from ernie.options.training import DataOptions
+
+SCOPE_RATE = 0.05
+NO_CLASS = "none of these"
 
 
 @dataclass(frozen=True)
@@ -18,8 +30,50 @@ class SearchSettings(Options):
     random_seed: int = flag(0, "Decides which documents are held out, and fine-tuning's draws.", least=0)
 
 
+@dataclass(frozen=True, kw_only=True)
+class NameOptions(Options):
+    """Few labels, or none"""
+
+    label_names: str | None = flag(
+        None,
+        "The classes: a table with `label` and optionally `description`, or one name a line. With it, `auto` needs no "
+        "--train_set.",
+    )
+    unlabelled_set: str | None = flag(None, "Documents without labels, to learn from.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopeOptions(Options):
+    """Out of scope"""
+
+    out_of_scope_rate: float | None = flag(
+        None,
+        f"The share of familiar documents that may be marked out of scope; 0 is off. Default: {SCOPE_RATE}.",
+        least=0,
+        most=0.5,
+    )
+    out_of_scope_label: str | None = flag(
+        None, f"The label of the training documents that belong to no class. Default: `{NO_CLASS}`, if any has it."
+    )
+
+
 @dataclass(frozen=True)
-class AutoOptions(SplitOptions, FileOptions, LoadOptions, TaskOptions, DataOptions, SearchSettings):
+class SearchOptions(ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
+    """What a search reads: the flags of training, and those that only `auto` has."""
+
+
+@dataclass(frozen=True)
+class AutoOptions(
+    ScopeOptions,
+    NameOptions,
+    ColumnOptions,
+    SplitOptions,
+    FileOptions,
+    LoadOptions,
+    TaskOptions,
+    DataOptions,
+    SearchSettings,
+):
     @property
-    def for_training(self) -> TrainOptions:
-        return TrainOptions(**{one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"})
+    def for_training(self) -> SearchOptions:
+        return SearchOptions(**{one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"})

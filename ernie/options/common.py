@@ -106,6 +106,15 @@ class FileOptions(OcrOptions):
         )
 
 
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions(Options):
+    """Further columns"""
+
+    feature_columns: str | None = flag(
+        None, "Further columns to learn from, as a,b,c: numbers, categories, dates or short texts."
+    )
+
+
 @dataclass(frozen=True)
 class SplitOptions(Options):
     """Holdouts and folds"""

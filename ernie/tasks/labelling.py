@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import nlargest
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,10 +38,14 @@ class LabellingTask(WholeTextTask):
 
     temperature: float = 1.0  # divides the head's logits
     acceptance: Acceptance | None = None
+    outputs_vectors: bool = False  # the head also gives each segment's vector, by which a blend judges its scope
 
     @cached_property
     def label_set(self) -> LabelSet:
         return LabelSet(self.label_names)
+
+    def shown_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings().items() if name != "outputs_vectors"}
 
     @property
     def untuned(self) -> "LabellingTask":

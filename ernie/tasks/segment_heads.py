@@ -27,14 +27,21 @@ class PoolingHead(Head):
 class ClassifierHead(PoolingHead):
     """One label out of several."""
 
-    def __init__(self, config: EncoderConfig, outputs: int, pooling: str, bias: float = 0.0) -> None:
+    def __init__(
+        self, config: EncoderConfig, outputs: int, pooling: str, bias: float = 0.0, outputs_vectors: bool = False
+    ) -> None:
         super().__init__(config, pooling)
+        self.outputs_vectors = outputs_vectors
         self.cls_only = pooling == "pooler"
         self.classifier = Linear(config.hidden_size, outputs)
         self.classifier.bias = parameter(self.classifier, outputs, value=bias)
 
     def forward(self, hidden: Tensor, packed: Packed, dropout: Drop) -> Tensors:
-        return {"logits": self.classifier(dropout(self.feature(hidden, packed))).astype("float32")}  # [B, outputs]
+        vectors = self.feature(hidden, packed)  # [B, H]
+        outputs = {"logits": self.classifier(dropout(vectors)).astype("float32")}  # [B, outputs]
+        if self.outputs_vectors:
+            outputs["vectors"] = vectors.astype("float32")
+        return outputs
 
     def loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         return label_loss(_logits(outputs, targets), targets["labels"])

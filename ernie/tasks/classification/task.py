@@ -179,8 +179,9 @@ class Classification(LabellingTask):
         from ernie.tasks.classification.head import AttentionHead
         from ernie.tasks.segment_heads import ClassifierHead
 
-        head = AttentionHead if self.combine == "attention" else ClassifierHead
-        return head(config, len(self.labels), self.pooling)
+        if self.combine == "attention":
+            return AttentionHead(config, len(self.labels), self.pooling)
+        return ClassifierHead(config, len(self.labels), self.pooling, outputs_vectors=self.outputs_vectors)
 
 
 def _numbered(number: int) -> list[str]:

@@ -59,7 +59,7 @@ class MultiLabel(LabellingTask):
         if options.combine == "attention":
             raise InputError("--combine attention: multi_label learns none. Use mean, length or max.")
         if isinstance(trained, cls) and (fixed == trained.labels if fixed else names <= set(trained.labels)):
-            task, head_fits = replace(trained, pairs=pairs, acceptance=None), True
+            task, head_fits = replace(trained, pairs=pairs, acceptance=None, outputs_vectors=False), True
         else:
             labels = fixed or infer_labels(names)
             task, head_fits = cls(labels, new_pooling(config), pairs, [0.5] * len(labels)), False
@@ -99,7 +99,8 @@ class MultiLabel(LabellingTask):
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.segment_heads import YesNoHead
 
-        return YesNoHead(config, len(self.labels), self.pooling, MAX_BIAS if self.takes_maximum else 0.0)
+        bias = MAX_BIAS if self.takes_maximum else 0.0
+        return YesNoHead(config, len(self.labels), self.pooling, bias, self.outputs_vectors)
 
     @classmethod
     def read(
