@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 TABLES = (*DELIMITERS, ".xlsx")
+LAST_KEYS = ("path", "in_scope", "scope_score")  # their columns follow all others, which thus keep their places
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
 
@@ -94,7 +95,7 @@ def _by_rank(answer: Prediction) -> Prediction:
 def _flat(answer: Prediction) -> Prediction:
     """{"probabilities": {"pos": 0.9}} -> {"probabilities.pos": 0.9}"""
     row: Prediction = {}
-    for key, value in answer.items():
+    for key, value in sorted(answer.items(), key=lambda item: item[0] in LAST_KEYS):
         spread = isinstance(value, dict) and key not in ("evidence", "accepted")  # whose labels differ from row to row
         row |= {f"{key}.{name}": part for name, part in value.items()} if spread else {key: value}
     return row

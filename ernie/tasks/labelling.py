@@ -30,6 +30,11 @@ MAX_WHOLE_LABELS, KEPT_LABELS = 500, 20  # with more, scoring keeps only the lik
 MAX_LOGIT = 100.0  # a probability that has been rounded to 0 or 1 gives far more
 
 
+def in_scope(answer: Prediction) -> bool:
+    """False if a blend has marked the document as unlike those it learnt from. Nothing of it is then accepted."""
+    return answer.get("in_scope", True)
+
+
 @dataclass(frozen=True, kw_only=True)
 class LabellingTask(WholeTextTask):
     """A task whose answers are labels with probabilities."""
@@ -93,7 +98,7 @@ class LabellingTask(WholeTextTask):
         """This task marking as `accepted` what was right at least that often among these held-out answers.
 
         `groups` [N] numbers the documents that depend on each other. `as_served` are other answers for the same
-        documents, for which the precision must hold too.
+        documents, for which the precision must hold too. An answer that is out of scope only lowers the coverage.
         """
         groups, cuts = np.arange(len(examples)) if groups is None else groups, []
         served = self._by_threshold(examples, as_served or answers)
@@ -103,12 +108,15 @@ class LabellingTask(WholeTextTask):
             cuts.append(
                 cut_for(precision, confidences, right, worth, Outcomes(other[:, 0], other[:, 1], np.ones(len(other))))
             )
-        return replace(self, acceptance=acceptance_of(precision, cuts, sum(map(len, served)), len(answers)))
+        given = sum(len(self.predicted(answer)) for answer in as_served or answers)
+        return replace(self, acceptance=acceptance_of(precision, cuts, given, len(answers)))
 
     def _by_threshold(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> list[np.ndarray]:
         """For each threshold of acceptance [labels given, 3]: the probability, whether it is right, and the row."""
         given: list[list[tuple[float, bool, int]]] = [[] for _ in (self.label_names if self.accepts_by_label else [0])]
         for row, (example, answer) in enumerate(zip(examples, answers, strict=True)):
+            if not in_scope(answer):
+                continue
             for name, decision in zip(self.predicted(answer), self.decisions(example, answer), strict=True):
                 given[self.label_set.index(name, example.place) * self.accepts_by_label].append((*decision, row))
         return [np.reshape(own, (-1, 3)) for own in given]
@@ -151,6 +159,10 @@ class LabellingTask(WholeTextTask):
         temperature = fitted_temperature(lambda one: float(self.losses(scores / one, targets).sum()))
         task = replace(self, temperature=self.temperature * temperature)
         return task, [one | task.prediction(row / temperature) for one, row in zip(answers, scores, strict=True)]
+
+    def _decision_metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, Any]:
+        marks = [not answer["in_scope"] for answer in answers if "in_scope" in answer]
+        return self._acceptance_metrics(examples, answers) | ({"out_of_scope": float(np.mean(marks))} if marks else {})
 
     def _acceptance_metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         if not self.acceptance:

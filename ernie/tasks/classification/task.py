@@ -19,7 +19,7 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
-from ernie.tasks.labelling import LabellingTask
+from ernie.tasks.labelling import LabellingTask, in_scope
 from ernie.tasks.numerics import log_softmax, logarithm, softmax
 from ernie.tasks.whole_text import new_pooling, segment_targets
 from reader.batches import SegmentBatch
@@ -126,7 +126,8 @@ class Classification(LabellingTask):
     def restated(self, answer: Prediction) -> Prediction:
         if not self.acceptance:
             return answer
-        return answer | {"accepted": answer["probabilities"][answer["label"]] >= self.acceptance["thresholds"][0]}
+        is_sure = answer["probabilities"][answer["label"]] >= self.acceptance["thresholds"][0]
+        return answer | {"accepted": is_sure and in_scope(answer)}
 
     def predicted(self, answer: Prediction) -> list[str]:
         return [answer["label"]]
@@ -173,7 +174,7 @@ class Classification(LabellingTask):
                 )
         chances = [answer["probabilities"].get(one.expected, 0) for one, answer in zip(results, answers, strict=True)]
         scores["loss"] = -np.log(np.maximum(chances, 1e-12)).mean()
-        return {name: float(score) for name, score in scores.items()} | self._acceptance_metrics(examples, answers)
+        return {name: float(score) for name, score in scores.items()} | self._decision_metrics(examples, answers)
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.classification.head import AttentionHead

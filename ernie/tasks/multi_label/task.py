@@ -15,7 +15,7 @@ import numpy as np
 from ernie.models.config import EncoderConfig
 from ernie.options import TrainOptions
 from ernie.tasks.base import Document, Example, Output, Prediction, Result, Task
-from ernie.tasks.labelling import KEPT_LABELS, LabellingTask
+from ernie.tasks.labelling import KEPT_LABELS, LabellingTask, in_scope
 from ernie.tasks.multi_label.reading import one_hot_error, read_labelled
 from ernie.tasks.numerics import best_cut, f_score, logarithm, sigmoid
 from ernie.tasks.whole_text import new_pooling, segment_logits, segment_targets
@@ -184,7 +184,7 @@ class MultiLabel(LabellingTask):
             "macro_f1": fmean(f_score(right[name], found[name], expected[name]) for name in {*self.labels, *expected}),
             "exact_match": fmean(one == other for one, other in pairs),
             "loss": float(-np.log(np.maximum(np.where(gold, chances, 1 - chances), 1e-12)).mean()),
-        } | self._acceptance_metrics(examples, answers)
+        } | self._decision_metrics(examples, answers)
 
     def judge(self, example: Example, answer: Prediction) -> Result:
         expected, found = self._expected(example), set(answer["labels"])
@@ -226,7 +226,8 @@ class MultiLabel(LabellingTask):
         if not self.acceptance:
             return answer
         chances, least = answer["probabilities"], self.acceptance["thresholds"]
-        return answer | {"accepted": {name: chances[name] >= least[self._places[name]] for name in answer["labels"]}}
+        marks = {name: in_scope(answer) and chances[name] >= least[self._places[name]] for name in answer["labels"]}
+        return answer | {"accepted": marks}
 
 
 def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:
