@@ -48,7 +48,8 @@ def write_answers(
     if output == "-":
         _write_lines(answers, sys.stdout)
         return
-    suffix, rows = Path(output).suffix.lower(), _rows(map(_by_rank if ranked else as_row, answers))
+    shaped = map(as_row, answers)
+    suffix, rows = Path(output).suffix.lower(), _rows(map(_by_rank, shaped) if ranked else shaped)
     encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"  # without the mark, Excel guesses a local code page
     try:
         with atomic_file(Path(output)) as draft:

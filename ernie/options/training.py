@@ -1,9 +1,10 @@
 """The flags of `ernie train`."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from ernie.options.base import BY_MODEL, Options, flag, setting
 from ernie.options.common import FileOptions, LoadOptions, PrecisionOptions, SplitOptions
+from reader.options import ReadOptions
 
 FIELD_TYPES = "For --task fields, such as total=number,term=duration; also text, date and choice. Default: inferred."
 
@@ -56,6 +57,11 @@ class TaskOptions(Options):
     n_best_size: int | None = flag(None, "How many answers to list. Default: 20.", least=1)
     for_cn: bool | None = flag(None, "Score answers as CMRC2018 does. Default: for Chinese questions.")
     weight_sharing: bool | None = flag(None, "The embedding matrix doubles as the masked-LM decoder. Default: true.")
+    _: KW_ONLY  # so that the fields of subclasses keep their positions
+    hierarchy_separator: str | None = flag(
+        None,
+        'Labels are paths, with this between their levels, such as " > ". Each level is answered and scored.',
+    )
 
 
 @dataclass(frozen=True)
@@ -173,3 +179,16 @@ class TrainOptions(
     @property
     def weights_source(self) -> str | None:
         return self.init_checkpoint or self.model
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        return super().named_columns | self._hierarchy
+
+    @property
+    def read_options(self) -> ReadOptions:
+        """The separator reaches the task's reader in the same way as that of a stored model."""
+        return replace(super().read_options, preferred=self._hierarchy)
+
+    @property
+    def _hierarchy(self) -> dict[str, str]:
+        return {"hierarchy_separator": self.hierarchy_separator} if self.hierarchy_separator else {}

@@ -25,6 +25,7 @@ from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 
 MISTAKES = 10
+NO_HEADLINES = ("documents", "fields", "levels")  # metrics that the page shows elsewhere
 BANDS = 5
 BAND_DOCUMENTS = 10  # fewer than this, on average, say nothing
 
@@ -146,9 +147,7 @@ class Split:
         """The main metric first."""
         if not self.score:
             return []
-        headlines = {
-            name: Headline(name, value) for name, value in self.metrics.items() if name not in ("documents", "fields")
-        }
+        headlines = {name: Headline(name, value) for name, value in self.metrics.items() if name not in NO_HEADLINES}
         name, score = self.score
         headlines[name] = Headline(name, score.value, Estimate(*score[:3]))
         return sorted(headlines.values(), key=lambda one: (one.name != self.task.main_metric, one.interval is None))

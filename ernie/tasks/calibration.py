@@ -14,7 +14,8 @@ MAX_NEEDED = 100_000  # answers
 LOG_TEMPERATURES = (-3.0, 3.0)
 
 # As a model stores it: the `precision` asked for, `thresholds` (one, or one for each label), the `coverage` of the
-# held-out `documents`, and how many `more_labels` it would take if nothing is accepted.
+# held-out `documents`, and how many `more_labels` it would take if nothing is accepted. With a hierarchy there is a
+# threshold for the labels of each depth, and `levels` has the `threshold` and `coverage` of each level.
 Acceptance = dict[str, Any]
 
 
@@ -80,6 +81,14 @@ def cut_for(
         if len(enough := sizes[lower_bound(shares[at] * sizes, sizes) >= precision]):
             factor = min(factor, enough[0] / counts[0, at])
     return Cut(NEVER, 0, factor)
+
+
+def cut_among(precision: float, given: np.ndarray, as_served: np.ndarray, groups: np.ndarray) -> Cut:
+    """`cut_for`, from [answers, 3] arrays: the probability, whether it is right, and its row of `groups`."""
+    confidences, right, rows = given.T
+    worth = independent_worth(right, groups[rows.astype(int)]) if len(given) else None
+    served = Outcomes(as_served[:, 0], as_served[:, 1], np.ones(len(as_served)))
+    return cut_for(precision, confidences, right, worth, served)
 
 
 def independent_worth(right: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -6,20 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import nlargest
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ernie.tasks.base import Example, Prediction
-from ernie.tasks.calibration import (
-    Acceptance,
-    Outcomes,
-    acceptance_of,
-    cut_for,
-    describe_acceptance,
-    fitted_temperature,
-    independent_worth,
-)
+from ernie.tasks.calibration import Acceptance, acceptance_of, cut_among, describe_acceptance, fitted_temperature
 from ernie.tasks.whole_text import WholeTextTask
 from reader.labels import LabelSet, spelling
 from reader.tables.table import listing
@@ -38,8 +30,6 @@ def in_scope(answer: Prediction) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class LabellingTask(WholeTextTask):
     """A task whose answers are labels with probabilities."""
-
-    accepts_by_label: ClassVar[bool] = False  # each label has its own threshold of acceptance
 
     temperature: float = 1.0  # divides the head's logits
     acceptance: Acceptance | None = None
@@ -100,25 +90,27 @@ class LabellingTask(WholeTextTask):
         `groups` [N] numbers the documents that depend on each other. `as_served` are other answers for the same
         documents, for which the precision must hold too. An answer that is out of scope only lowers the coverage.
         """
-        groups, cuts = np.arange(len(examples)) if groups is None else groups, []
-        served = self._by_threshold(examples, as_served or answers)
-        for own, other in zip(self._by_threshold(examples, answers), served, strict=True):
-            confidences, right, rows = own.T
-            worth = independent_worth(right, groups[rows.astype(int)]) if len(own) else None
-            cuts.append(
-                cut_for(precision, confidences, right, worth, Outcomes(other[:, 0], other[:, 1], np.ones(len(other))))
-            )
+        groups = np.arange(len(examples)) if groups is None else groups
+        both = zip(
+            self._by_threshold(examples, answers), self._by_threshold(examples, as_served or answers), strict=True
+        )
+        cuts = [cut_among(precision, own, served, groups) for own, served in both]
         given = sum(len(self.predicted(answer)) for answer in as_served or answers)
         return replace(self, acceptance=acceptance_of(precision, cuts, given, len(answers)))
 
+    @cached_property
+    def _threshold_of(self) -> dict[str, int]:
+        """For each label, which threshold of acceptance is its own."""
+        return {name: index for index, name in enumerate(self.label_names)}
+
     def _by_threshold(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> list[np.ndarray]:
         """For each threshold of acceptance [labels given, 3]: the probability, whether it is right, and the row."""
-        given: list[list[tuple[float, bool, int]]] = [[] for _ in (self.label_names if self.accepts_by_label else [0])]
+        given: list[list[tuple[float, bool, int]]] = [[] for _ in range(max(self._threshold_of.values()) + 1)]
         for row, (example, answer) in enumerate(zip(examples, answers, strict=True)):
             if not in_scope(answer):
                 continue
             for name, decision in zip(self.predicted(answer), self.decisions(example, answer), strict=True):
-                given[self.label_set.index(name, example.place) * self.accepts_by_label].append((*decision, row))
+                given[self._threshold_of[name]].append((*decision, row))
         return [np.reshape(own, (-1, 3)) for own in given]
 
     @abstractmethod
@@ -160,9 +152,9 @@ class LabellingTask(WholeTextTask):
         task = replace(self, temperature=self.temperature * temperature)
         return task, [one | task.prediction(row / temperature) for one, row in zip(answers, scores, strict=True)]
 
-    def _decision_metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, Any]:
+    def _scope_metrics(self, answers: Sequence[Prediction]) -> dict[str, float]:
         marks = [not answer["in_scope"] for answer in answers if "in_scope" in answer]
-        return self._acceptance_metrics(examples, answers) | ({"out_of_scope": float(np.mean(marks))} if marks else {})
+        return {"out_of_scope": float(np.mean(marks))} if marks else {}
 
     def _acceptance_metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
         if not self.acceptance:

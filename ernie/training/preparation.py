@@ -80,7 +80,7 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
             "--target_precision is met on held-out data. Give --train_set, and --dev_set or --dev_fraction."
         )
     trained_columns = {} if options.train_set else weights.settings.get("columns", {})
-    read_options = replace(options.read_options, preferred=trained_columns)
+    read_options = replace(options.read_options, preferred={**trained_columns, **options.read_options.preferred})
     sources = example_sources(task_class, options, read_options, split_rule)
     if weights.tokenizer is None and not weights.tensors and "train" in sources:
         weights.tokenizer = _learn_vocabulary(sources["train"](), weights, options)

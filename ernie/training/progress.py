@@ -98,4 +98,6 @@ class Progress:
 
 def in_words(metrics: dict[str, Any]) -> str:
     scores = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items() if isinstance(value, float))
+    for one in metrics.get("levels", ()):
+        scores += f", level {one['level']} accuracy {one['accuracy']:.4f}" if one["documents"] else ""
     return f"{scores or 'no labels'} ({metrics['documents']:,} documents)"

@@ -23,6 +23,7 @@ AFRESH = "Choose another --checkpoints folder, or start afresh with --overwrite 
 EARLIER_SETTINGS: dict[str, Any] = dict.fromkeys(
     ("--freeze_layers", "--lora_rank", "--target_precision", "text_prefix")
 )
+EARLIER_SETTINGS |= dict.fromkeys(("--hierarchy_separator", "the task's hierarchy_separator"))
 EARLIER_SETTINGS |= {"the command": "ernie train", "--head_init": "random", "the task's combine": "mean"}
 MOST_DIFFERENCES = 8  # another model differs in dozens, which would bury the remedy
 # This file marks a best/ that an earlier run left. It lies inside, so the rename that replaces the model removes it.

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +20,14 @@ from ernie.options import TrainOptions
 from ernie.tasks.base import Context, Document, Example, Output, Prediction, Result, Task
 from ernie.tasks.classification.class_weights import class_weights
 from ernie.tasks.classification.combining import combined
+from ernie.tasks.classification.hierarchy import Hierarchy, describe_levels
+from ernie.tasks.classification.paths import PathSet, Separator, reading_paths, spelt_alike
 from ernie.tasks.labelling import LabellingTask, in_scope
 from ernie.tasks.numerics import log_softmax, logarithm, softmax
 from ernie.tasks.whole_text import new_pooling, segment_targets
 from reader.batches import SegmentBatch
-from reader.labels import infer_labels, read_label_map
+from reader.labels import LabelSet, infer_labels, read_label_map
+from reader.records import ReadOptions
 from tokenization.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +40,7 @@ log = logging.getLogger(__name__)
 class Classification(LabellingTask):
     name = "classification"
     main_metric = "accuracy"
-    flags = ("num_labels", "label_map_config", "class_weights", "combine", "target_precision")
+    flags = ("num_labels", "label_map_config", "class_weights", "combine", "target_precision", "hierarchy_separator")
     tuned_fields = ("temperature", "acceptance")
 
     labels: list[str]
@@ -44,6 +48,24 @@ class Classification(LabellingTask):
     pairs: bool | None = None
     class_weights: list[float] | None = None  # of each label's loss
     combine: str = "mean"  # how the segments' scores become one
+    hierarchy_separator: str | None = field(default=None, kw_only=True)  # with one, the labels are paths
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy | None:
+        return Hierarchy(self.labels, Separator(self.hierarchy_separator)) if self.hierarchy_separator else None
+
+    @cached_property
+    def label_set(self) -> LabelSet:
+        return PathSet(self.labels, self.hierarchy.separator) if self.hierarchy else LabelSet(self.labels)
+
+    @classmethod
+    def read(
+        cls, path: str, options: ReadOptions, labelled: bool | None, limit: int | None = None
+    ) -> Iterator[Example]:
+        if labelled is False or not (given := options.preferred.get("hierarchy_separator")):
+            return super().read(path, options, labelled, limit)
+        separator = Separator(given)
+        return spelt_alike(super().read(path, reading_paths(options, separator), labelled, limit), separator)
 
     @classmethod
     def of_foreign_head(cls, weights: Weights) -> Classification | None:
@@ -66,6 +88,11 @@ class Classification(LabellingTask):
             labels = fixed or infer_labels(cells)
             combine = options.combine or ("mean" if pairs or family_of(config).keeps_release_defaults else "attention")
             task, head_fits = cls(labels, new_pooling(config), pairs, combine=combine), False
+        task = replace(task, hierarchy_separator=options.hierarchy_separator)
+        if task.hierarchy:
+            task.hierarchy.check()
+        elif head_fits and (earlier := getattr(trained, "hierarchy_separator", None)):
+            log.warning("The model's labels were paths. To keep them so, give --hierarchy_separator %r.", earlier)
         if options.class_weights:
             weights = class_weights(options.class_weights, task.label_set, [task._index(one) for one in examples])
             task = replace(task, class_weights=weights)
@@ -82,6 +109,11 @@ class Classification(LabellingTask):
         if options.combine == "attention" and self.combine != "attention":
             raise InputError(
                 "--combine attention: this model has not learned any. Train with the flag, or leave it out."
+            )
+        if options.hierarchy_separator not in (None, self.hierarchy_separator):
+            raise InputError(
+                f"--hierarchy_separator {options.hierarchy_separator!r}: the model was not trained with it. Train with "
+                "the flag, or leave it out."
             )
         return replace(self, labels=labels, combine=options.combine or self.combine)
 
@@ -121,13 +153,57 @@ class Classification(LabellingTask):
     def prediction(self, scores: np.ndarray) -> Prediction:
         probabilities = softmax(scores)
         chances = dict(zip(self.labels, probabilities.tolist(), strict=True))
-        return self.restated({"label": self.labels[int(probabilities.argmax())], "probabilities": chances})
+        label = self.labels[int(probabilities.argmax())]
+        path = {"path": self.hierarchy.path(label, probabilities)} if self.hierarchy else {}
+        return self.restated({"label": label, "probabilities": chances, **path})
 
     def restated(self, answer: Prediction) -> Prediction:
         if not self.acceptance:
             return answer
-        is_sure = answer["probabilities"][answer["label"]] >= self.acceptance["thresholds"][0]
-        return answer | {"accepted": is_sure and in_scope(answer)}
+        judged = self._judged(answer)
+        if not self.hierarchy:
+            return judged
+        path = self.hierarchy.marked(judged, self.acceptance["levels"])
+        if "accepted" not in answer:  # it goes before the path
+            del judged["path"]
+        return judged | {"path": path}
+
+    def _judged(self, answer: Prediction) -> Prediction:
+        """With whether its whole label is accepted."""
+        assert self.acceptance
+        least = self.acceptance["thresholds"][self._threshold_of[answer["label"]]]
+        return answer | {"accepted": in_scope(answer) and answer["probabilities"][answer["label"]] >= least}
+
+    @cached_property
+    def _threshold_of(self) -> dict[str, int]:
+        """One for each depth. Easy labels near the top would otherwise hide that a deeper level misses the target."""
+        return {name: len(self.hierarchy.parts(name)) - 1 if self.hierarchy else 0 for name in self.labels}
+
+    def accepting(
+        self,
+        precision: float,
+        examples: Sequence[Example],
+        answers: Sequence[Prediction],
+        groups: np.ndarray | None = None,
+        as_served: Sequence[Prediction] | None = None,
+    ) -> LabellingTask:
+        task = super().accepting(precision, examples, answers, groups, as_served)
+        if not self.hierarchy:
+            return task
+        assert isinstance(task, Classification) and task.acceptance
+        own, served = (list(map(task._judged, found)) for found in (answers, as_served or answers))
+        groups = np.arange(len(examples)) if groups is None else groups
+        levels = self.hierarchy.fitted_levels(precision, list(map(self._expected, examples)), own, groups, served)
+        return replace(task, acceptance=task.acceptance | {"levels": levels})
+
+    def announce_acceptance(self) -> None:
+        if self.acceptance and any(one["coverage"] for one in self.acceptance.get("levels", ())):
+            log.info("%s", describe_levels(self.acceptance))
+        else:
+            super().announce_acceptance()
+
+    def table_row(self, answer: Prediction) -> Prediction:
+        return answer | {"path": self.hierarchy.columns(answer["path"])} if self.hierarchy else answer
 
     def predicted(self, answer: Prediction) -> list[str]:
         return [answer["label"]]
@@ -146,17 +222,21 @@ class Classification(LabellingTask):
         return {"label": self.labels[int(probabilities.argmax())], "score": score}
 
     def judge(self, example: Example, answer: Prediction) -> Result:
-        expected, found = next(iter(self.known_labels(example)), example.label), answer["label"]
+        expected, found = self._expected(example), answer["label"]
         return Result(expected, found, float(expected == found), answer["probabilities"][found])
 
     @property
     def classes(self) -> list[str]:
         return self.labels
 
+    def _expected(self, example: Example) -> str:
+        """Under this task's name for it, if it has one."""
+        return next(iter(self.known_labels(example)), example.label)
+
     def _index(self, example: Example) -> int:
         return self.label_set.index(example.label, example.place)
 
-    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, float]:
+    def metrics(self, examples: Sequence[Example], answers: Sequence[Prediction]) -> dict[str, Any]:
         from sklearn.metrics import accuracy_score, f1_score  # slow to import, and prediction needs neither
 
         results = list(map(self.judge, examples, answers))
@@ -174,7 +254,12 @@ class Classification(LabellingTask):
                 )
         chances = [answer["probabilities"].get(one.expected, 0) for one, answer in zip(results, answers, strict=True)]
         scores["loss"] = -np.log(np.maximum(chances, 1e-12)).mean()
-        return {name: float(score) for name, score in scores.items()} | self._decision_metrics(examples, answers)
+        metrics: dict[str, Any] = {name: float(score) for name, score in scores.items()}
+        metrics |= self._acceptance_metrics(examples, answers)
+        if self.hierarchy:
+            expected = [one.expected for one in results]
+            metrics["levels"] = self.hierarchy.metrics(expected, answers, decides=bool(self.acceptance))
+        return metrics | self._scope_metrics(answers)
 
     def build_head(self, config: EncoderConfig) -> Head:
         from ernie.tasks.classification.head import AttentionHead

@@ -37,9 +37,8 @@ MIN_POSITIVES = 5  # a label with fewer in the dev set takes the common threshol
 class MultiLabel(LabellingTask):
     name = "multi_label"
     main_metric = "micro_f1"
-    accepts_by_label = True
     score_name = "F1 per document"
-    flags = ("label_map_config", "combine", "target_precision")
+    flags = ("label_map_config", "combine", "target_precision", "hierarchy_separator")
     tuned_fields = ("thresholds", "temperature", "acceptance")
 
     labels: list[str]
@@ -52,6 +51,7 @@ class MultiLabel(LabellingTask):
     def for_training(
         cls, examples: Sequence[Example], trained: Task | None, config: EncoderConfig, options: TrainOptions
     ) -> tuple[MultiLabel, bool]:
+        _refuse_hierarchy(options)
         names, pairs = {name for example in examples for name in example.label}, examples[0].text_b is not None
         if all(example.label == ["0", "1"] for example in examples):  # as [1, 0] and [0, 1] both read
             raise one_hot_error(examples[0].place)
@@ -73,6 +73,7 @@ class MultiLabel(LabellingTask):
         return task, head_fits
 
     def checked_against(self, options: TrainOptions) -> MultiLabel:
+        _refuse_hierarchy(options)
         if options.label_map_config and read_label_map(options.label_map_config) != self.labels:
             raise InputError(
                 f"--label_map_config disagrees with the model's labels ({', '.join(self.labels[:10])}). Leave it out."
@@ -179,12 +180,13 @@ class MultiLabel(LabellingTask):
         right = Counter(name for expected, found in pairs for name in expected & found)
         expected, found = (Counter(name for pair in pairs for name in pair[side]) for side in (0, 1))
         _, chances, gold = self._cells(examples, answers)
-        return {
+        scores = {
             "micro_f1": float(f_score(right.total(), found.total(), expected.total())),
             "macro_f1": fmean(f_score(right[name], found[name], expected[name]) for name in {*self.labels, *expected}),
             "exact_match": fmean(one == other for one, other in pairs),
             "loss": float(-np.log(np.maximum(np.where(gold, chances, 1 - chances), 1e-12)).mean()),
-        } | self._decision_metrics(examples, answers)
+        }
+        return scores | self._acceptance_metrics(examples, answers) | self._scope_metrics(answers)
 
     def judge(self, example: Example, answer: Prediction) -> Result:
         expected, found = self._expected(example), set(answer["labels"])
@@ -228,6 +230,15 @@ class MultiLabel(LabellingTask):
         chances, least = answer["probabilities"], self.acceptance["thresholds"]
         marks = {name: in_scope(answer) and chances[name] >= least[self._places[name]] for name in answer["labels"]}
         return answer | {"accepted": marks}
+
+
+def _refuse_hierarchy(options: TrainOptions) -> None:
+    if options.hierarchy_separator:
+        raise InputError(
+            "--hierarchy_separator is for one label a document, and this task is multi_label. Leave the flag out, and "
+            "list a label's parents as labels too. If each cell is one path, give --task classification and "
+            "--label_separator none."
+        )
 
 
 def _threshold(gold: np.ndarray, chances: np.ndarray) -> float:
