@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ernie.automl.scoping import fit_scope
 from ernie.automl.stages import BASELINE, Candidate
 from ernie.inference.blend import BaseBlend, Blend
 from ernie.inference.disputed import DisputedTexts
 from ernie.linear.folds import covered
 from ernie.linear.stacking import Stack, stack
 from ernie.splits.near_duplicates import members_of
+from ernie.tasks.calibration import fitted_temperature
 from ernie.tasks.decisions import Answered, acceptance, common_threshold, decide
 from ernie.tasks.intervals import Score
 from ernie.tasks.whole_text import WholeTextTask
@@ -34,11 +36,15 @@ class Choice:
 
     @property
     def coverage(self) -> float:
-        return (getattr(self.blend.task, "acceptance", None) or {}).get("coverage", 0.0)
+        """Of a hierarchy, the mean over its levels."""
+        found = getattr(self.blend.task, "acceptance", None) or {"coverage": 0.0}
+        return float(np.mean([one["coverage"] for one in found.get("levels", [found])]))
 
 
 def choose(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
     """A member that scored few texts leaves few to support a precision target. It stays only if no coverage is lost."""
+    if not problem.labels_suffice and (taught := [name for name, one in candidates.items() if one.on_pool is not None]):
+        return _blend(problem, {taught[-1]: candidates[taught[-1]]})  # the latest has the most to go by
     choice = _blend(problem, candidates)
     sparsest = min(choice.blend.members, key=lambda name: covered(candidates[name].out_of_fold).sum())
     if not getattr(choice.blend.task, "acceptance", None) or not candidates[sparsest].expensive:
@@ -56,8 +62,18 @@ def score_alone(problem: Problem, candidate: Candidate) -> Score | None:
 
 
 def _stack(problem: Problem, out_of_fold: Mapping[str, np.ndarray], expensive: list[str]) -> Stack:
-    stacked = stack(problem.task, problem.targets, out_of_fold, expensive, problem.supervision.weights)
+    if problem.labels_suffice or len(out_of_fold) > 1:
+        stacked = stack(problem.task, problem.targets, out_of_fold, expensive, problem.supervision.weights)
+    else:
+        stacked = _tempered(problem, *next(iter(out_of_fold.items())))
     return replace(stacked, bias=stacked.bias + _class_bias(problem.task))
+
+
+def _tempered(problem: Problem, name: str, scores: np.ndarray) -> Stack:
+    """A stack of one member without a bias for each label, which would silence the classes that have no example."""
+    rows, task = covered(scores), problem.task
+    temperature = fitted_temperature(lambda one: float(task.losses(scores[rows] / one, problem.targets[rows]).sum()))
+    return Stack({name: 1 / temperature}, np.zeros(scores.shape[1]))
 
 
 def _class_bias(task: WholeTextTask) -> np.ndarray | float:
@@ -71,13 +87,13 @@ def _blend(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
     stacked = _stack(problem, out_of_fold, [name for name, one in candidates.items() if one.expensive])
     scores, members = stacked.scores(out_of_fold), {name: candidates[name].member for name in stacked.weights}
     task = common_threshold(problem.task, scores, problem.targets)
-    blend = Blend(task, problem.options.named_columns, members, stacked, _disputed(problem))
+    scope, strangers = fit_scope(problem, task, candidates, stacked)
+    blend = Blend(task, problem.options.named_columns, members, stacked, _disputed(problem), scope)
     if precision := problem.options.target_precision:
         is_stock = (np.bincount(problem.text_of_row) >= MIN_STOCK_COPIES) & covered(scores)  # it will come again
         expected = np.where(is_stock[:, None], _corrected(problem, blend, scores), scores)
-        decided = decide(
-            problem.answered(task, expected), [acceptance(precision, partial(_recurring, problem, blend, scores))]
-        )
+        recurring = partial(_recurring, problem, blend, scores, strangers)
+        decided = decide(problem.answered(task, expected, strangers), [acceptance(precision, recurring)])
         assert isinstance(decided.task, WholeTextTask)
         blend = replace(blend, own_task=decided.task)
     return Choice(blend, scores, stacked.shares(out_of_fold))
@@ -94,7 +110,7 @@ def _disputed(problem: Problem) -> DisputedTexts | None:
     return DisputedTexts.of([problem.examples[text] for text in texts], scores)
 
 
-def _recurring(problem: Problem, blend: Blend, out_of_fold: np.ndarray, _: Answered) -> Answered:
+def _recurring(problem: Problem, blend: Blend, out_of_fold: np.ndarray, strangers: list[int], _: Answered) -> Answered:
     """The answers that new rows would get, if they were drawn like the file's.
 
     A family of near-duplicates recurs among new rows, and the blend has learnt it, which its folds had not. So the
@@ -112,7 +128,7 @@ def _recurring(problem: Problem, blend: Blend, out_of_fold: np.ndarray, _: Answe
             families, typical, replace(blend, disputed=None).decision_function(batch), strict=True
         ):
             scores[own] += learnt - np.nan_to_num(out_of_fold[text])
-    return problem.answered(blend.task, _corrected(problem, blend, scores))
+    return problem.answered(blend.task, _corrected(problem, blend, scores), strangers)
 
 
 def _corrected(problem: Problem, blend: Blend, scores: np.ndarray) -> np.ndarray:

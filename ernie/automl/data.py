@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ernie.automl.field_problem import FieldProblem
+from ernie.automl.guidance import NO_GUIDANCE, Guidance
 from ernie.automl.problem import BaseProblem, Problem
 from ernie.automl.sampling import affordable
+from ernie.automl.scoping import scope_settings
 from ernie.inference.members import Batch
 from ernie.linear.baseline import MAX_LABELS
 from ernie.linear.folds import Supervision
@@ -20,7 +22,9 @@ from ernie.splits.rows import describe_holdout, duplicates_among, splitter_for
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields
 from ernie.tasks.intervals import TalliedTask
+from ernie.tasks.labelling import LabellingTask
 from reader.corpus import text_hash
+from reader.tables.table import listing
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 MIN_DOCUMENTS = 4
 # The stored model never learns from the holdout, so it is small. A small file gives more, to have a score at all.
 HOLDOUT_SHARE, SMALL_FILE_SHARE, SMALL_HOLDOUT, MAX_HOLDOUT = 0.1, 0.15, 60, 1000
+MIN_TO_WEIGH = 50  # labelled texts; fewer cannot show whether another member beats the one that learnt from the pool
 MIN_HOLDOUT_GROUPS = 10  # MAX_HOLDOUT yields to this, where groups are large
 
 
@@ -41,9 +46,12 @@ class Data:
     notes: list[str] = field(default_factory=list)
 
 
-def pose_task(task_class: type[TalliedTask], examples: Sequence[Example], options: TrainOptions) -> TalliedTask:
+def pose_task(
+    task_class: type[TalliedTask], examples: Sequence[Example], options: TrainOptions, guidance: Guidance = NO_GUIDANCE
+) -> TalliedTask:
     """Refuses data that nothing can be learnt from."""
-    task = task_class.posed_by(examples, replace(options, dev_fraction=HOLDOUT_SHARE))  # thresholds are always tuned
+    options = replace(options, dev_fraction=HOLDOUT_SHARE)  # thresholds are always tuned
+    task = task_class.posed_by([*examples, *guidance.names_as_rows(task_class)], options)
     if len(task.label_names) > MAX_LABELS:
         raise InputError(
             f"There are {len(task.label_names):,} labels, and this command takes at most {MAX_LABELS:,}. Check "
@@ -51,12 +59,20 @@ def pose_task(task_class: type[TalliedTask], examples: Sequence[Example], option
         )
     for example in examples:
         task.check(example)
-    if len(set(map(text_hash, examples))) < MIN_DOCUMENTS or all(one.label == examples[0].label for one in examples):
+    if not (guidance or _can_teach(examples)):
         raise InputError(
             f"{examples[0].place}: it takes {MIN_DOCUMENTS} different documents to learn from, which must not all have "
             "the same labels or values. Add some, or check --label_column."
+            + " With --label_names, fewer will do."
+            * isinstance(task, LabellingTask)
         )
     return task
+
+
+def _can_teach(examples: Sequence[Example]) -> bool:
+    return len(set(map(text_hash, examples))) >= MIN_DOCUMENTS and any(
+        one.label != examples[0].label for one in examples
+    )
 
 
 def arrange(
@@ -66,9 +82,61 @@ def arrange(
     time_limit: float,
     share: float | None,
     row_weights: np.ndarray | None = None,
+    guidance: Guidance = NO_GUIDANCE,
 ) -> Data:
     """`share` of the documents are held out; with None, as many as suits their number."""
-    task, all_texts = pose_task(task_class, examples, options), numbered(map(text_hash, examples))
+    task = pose_task(task_class, examples, options, guidance)
+    data = (
+        _split(task, examples, options, time_limit, share, row_weights, guidance)
+        if examples
+        else _no_labels(task, options)
+    )
+    if not (isinstance(problem := data.problem, Problem) and isinstance(task, LabellingTask)):
+        return data
+    unseen = [task.label_names[column] for column in np.flatnonzero(~problem.targets.any(0))]
+    has_few = len(problem) < MIN_TO_WEIGH and guidance.outweighs(len(problem), len(task.label_names))
+    suffice = not guidance or (problem.can_be_scored and _can_teach(problem.rows) and not (unseen or has_few))
+    rate, other = scope_settings(task, options)
+    problem = replace(
+        problem,
+        guidance=guidance,
+        labels_suffice=suffice,
+        scope_rate=rate * bool(examples or guidance.pool),
+        other_label=other,
+    )
+    note = (
+        f"No document has the label(s) {listing(unseen)}, so they are learnt from their names, and no score speaks for "
+        "them. Once every class has an example, further learners join the blend."
+    )
+    return replace(data, problem=problem, notes=data.notes + [note] * bool(guidance and examples and unseen))
+
+
+def _no_labels(task: TalliedTask, options: TrainOptions) -> Data:
+    assert isinstance(task, LabellingTask)
+    none, supervision = np.zeros(0, int), Supervision.of_independent(task.targets([]))
+    problem = Problem(
+        task=task,
+        texts=Batch([]),
+        rows=[],
+        options=options,
+        supervision=supervision,
+        duplicates=none,
+        text_of_row=none,
+        can_be_scored=False,
+    )
+    return Data(problem, none)
+
+
+def _split(
+    task: TalliedTask,
+    examples: Sequence[Example],
+    options: TrainOptions,
+    time_limit: float,
+    share: float | None,
+    row_weights: np.ndarray | None,
+    guidance: Guidance,
+) -> Data:
+    task_class, all_texts = type(task), numbered(map(text_hash, examples))
     all_distinct = _distinct(examples, all_texts)
     sample = affordable(task, all_distinct, time_limit, 0 if share == 0 else 2 * (share or HOLDOUT_SHARE))
     sampled = np.flatnonzero(np.isin(all_texts, sample.kept))
@@ -88,6 +156,8 @@ def arrange(
             "held out. Add different documents, or score a labelled file with `ernie eval`."
         )
         splitter = Splitter(texts, splitter.strata)
+    elif share is None and guidance.outweighs(len(splitter.sizes), len(task.label_names)):
+        notes.append("The labels are too few to spare any for a holdout. --dev_fraction holds some out anyway.")
     elif share != 0:
         share = share or _holdout_share(len(splitter.sizes), len(sample.kept))
         held = splitter.holdout(share, options.random_seed, labels, np.isin(sample.kept, sample.unbiased)[texts])

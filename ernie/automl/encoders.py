@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ernie.automl.budget import Budget, Speed
+from ernie.automl.budget import Budget, Speed, rough_words
 from ernie.automl.problem import BaseProblem
 from ernie.linear.folds import Fit
 from ernie.models.loading import Weights, load_weights, locate_model
@@ -69,12 +69,14 @@ def fetch_encoder(examples: Sequence[Example], device: str, budget: Budget) -> s
     raise InputError(f"{failure} Or name another encoder with --model.")
 
 
-def open_encoder(problem: BaseProblem, budget: Budget) -> "SearchEncoder | str":
+def open_encoder(problem: BaseProblem, budget: Budget, names: Sequence[Example] = ()) -> "SearchEncoder | str":
     """The encoder, or a note on why there is none. One that the user asked for must open."""
     options = problem.options
     try:
         device = choose_device(options.device, options.use_cuda)
-        return SearchEncoder.of(problem, options.model or fetch_encoder(problem.examples, device, budget))
+        return SearchEncoder.of(
+            problem, options.model or fetch_encoder(problem.texts_and_pool.examples or names, device, budget)
+        )
     except InputError as error:
         if options.model or options.device == "gpu":
             raise
@@ -95,6 +97,7 @@ class SearchEncoder:
     weights: Weights
     spec: ModelSpec[Any]  # of the search's task
     problem: BaseProblem
+    with_pool: bool = False  # the unlabelled documents follow the texts
 
     @classmethod
     def of(cls, problem: BaseProblem, name: str) -> "SearchEncoder":
@@ -115,9 +118,17 @@ class SearchEncoder:
     def title(self) -> str:
         return Path(self.name).resolve().name
 
+    @property
+    def examples(self) -> Sequence[Example]:
+        return (self.problem.texts_and_pool if self.with_pool else self.problem).examples
+
     @cached_property
     def corpus(self) -> Corpus:
-        return Corpus.tokenize(self.problem.examples, self.spec.tokenizer)
+        return Corpus.tokenize(self.examples, self.spec.tokenizer)
+
+    @cached_property
+    def _words_per_token(self) -> float:
+        return max(sum(map(rough_words, self.examples)), 1) / max(len(self.corpus.tokens), 1)
 
     @cached_property
     def windows(self) -> list[list[Window]]:
@@ -137,9 +148,8 @@ class SearchEncoder:
 
     def speed(self, tokens_per_second: float, max_segments: int | None) -> Speed:
         """Of a member with this encoder that reads so many segments of a document."""
-        words_per_token = max(self.problem.words, 1) / max(len(self.corpus.tokens), 1)
-        max_words = max_segments and max_segments * self.spec.segmenter.room() * words_per_token
-        return Speed(tokens_per_second * words_per_token, max_words, self.disk_seconds)
+        max_words = max_segments and max_segments * self.spec.segmenter.room() * self._words_per_token
+        return Speed(tokens_per_second * self._words_per_token, max_words, self.disk_seconds)
 
     def excerpt(self, document: int, windows: Sequence[Window]) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of both texts within those windows."""
@@ -149,9 +159,9 @@ class SearchEncoder:
             np.concatenate([second[start:stop] for start, stop in sorted({window[2:] for window in windows})]),
         )
 
-    def with_head(self, head: Fit, combine: str) -> tuple[ModelSpec, Tensors]:
+    def with_head(self, head: Fit, combine: str, outputs_vectors: bool = False) -> tuple[ModelSpec, Tensors]:
         """An ordinary model of the task."""
-        own = {"pooling": "mean", "combine": combine, "class_weights": None}
+        own = {"pooling": "mean", "combine": combine, "class_weights": None, "outputs_vectors": outputs_vectors}
         task = replace(self.spec.task, **{key: value for key, value in own.items() if hasattr(self.spec.task, key)})
         names = ("head.classifier.weight", "head.classifier.bias")
         tensors = {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in zip(names, head, strict=True)}

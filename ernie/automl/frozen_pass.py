@@ -8,6 +8,7 @@ import numpy as np
 from ernie.automl.budget import Budget
 from ernie.automl.encoders import SearchEncoder
 from ernie.automl.problem import Problem
+from ernie.automl.self_training import learns_from_pool, self_training_seconds
 from ernie.inference.loop import answer
 from ernie.inference.predictor import Predictor
 from ernie.linear.segment_vectors import SegmentVectors
@@ -59,13 +60,14 @@ def read_frozen(
     """The pass, unless too few documents can be read, and the tokens read in a second."""
     labels = problem.targets.shape[1]
     order, essential = _order(problem, encoder)
-    least = min(len(problem), max(MIN_DOCUMENTS, MIN_PER_LABEL * labels))
+    self_training = self_training_seconds(problem) if learns_from_pool(problem) else 0.0
+    least = min(len(encoder.examples), max(MIN_DOCUMENTS, MIN_PER_LABEL * labels))
     began, half, tokens, speed = budget.spent, budget.left / 2, 0, 1.0
     found: list[np.ndarray] = []
     with progress_bar("Reading", len(order), "segments") as advance:
         for chunk in _chunks(order, found, lambda: budget.spent - began):
             documents = [
-                Document(problem.examples[row], encoder.excerpt(row, [encoder.windows[row][number]]), None)
+                Document(encoder.examples[row], encoder.excerpt(row, [encoder.windows[row][number]]), None)
                 for row, number, _ in chunk
             ]
             found += [one["vector"] for one in answer(embedder.spec, embedder.engine, documents)]
@@ -74,7 +76,7 @@ def read_frozen(
             speed = max(tokens, 1) / max(budget.spent - began, 1e-3)
             fitting = FIT_SECONDS * (labels + 20) * min(len(found) / 4 + len(problem), 1.25 * len(found))
             scoring = budget.scoring_seconds(encoder.speed(speed, int(order[: len(found), 2].max()) + 1))
-            spare = budget.left - fitting - scoring - encoder.disk_seconds
+            spare = budget.left - fitting - self_training - scoring - encoder.disk_seconds
             if len(found) < least:
                 if len(found) > FIRST_CHUNK and (least - len(found)) / len(found) * (budget.spent - began) > spare:
                     return None, speed
@@ -101,10 +103,13 @@ def _chunks(order: np.ndarray, done: list[np.ndarray], seconds: Callable[[], flo
 def _order(problem: Problem, encoder: SearchEncoder) -> tuple[np.ndarray, int]:
     """[segments, 3], each one's document, number and turn; and how many belong to the documents that a head needs.
 
-    Those documents take turns, a segment at a time. The others follow whole.
+    Those documents take turns, a segment at a time. The others follow whole, and the pool's come last.
     """
-    documents = np.random.default_rng(0).permutation(len(problem))
-    enough = max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * problem.targets.shape[1])
+    documents = np.append(
+        np.random.default_rng(0).permutation(len(problem)), np.arange(len(problem), len(encoder.examples))
+    )
+    enough = min(len(problem), max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * problem.targets.shape[1]))
+    enough = len(documents) if problem.is_short_of_labels else enough
     counts = encoder.segment_counts[documents]
     turns = np.concatenate([np.arange(count) for count in counts])
     order = np.stack([np.repeat(documents, counts), np.concatenate(list(map(spread_order, counts))), turns], 1)

@@ -1,7 +1,7 @@
 """All that a learner is given. The holdout is no part of it, so no learner can leak it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,15 @@ import numpy as np
 
 from ernie.automl.blending import Choice, choose, score_alone
 from ernie.automl.budget import rough_words
+from ernie.automl.guidance import NO_GUIDANCE, Guidance
 from ernie.automl.stages import BASELINE, Candidate, StageResult
 from ernie.inference.members import Batch
 from ernie.inference.members.words import WordMember
 from ernie.linear.baseline import Baseline
 from ernie.linear.folds import Supervision, covered
+from ernie.linear.word_learner import name_examples
 from ernie.options import TrainOptions
+from ernie.splits import near_duplicates
 from ernie.tasks import Example
 from ernie.tasks.decisions import Answered
 from ernie.tasks.intervals import Score, main_score
@@ -32,6 +35,7 @@ class BaseProblem(ABC):
     rows: Sequence[Example]  # as the file has them, copies included
     options: TrainOptions
     can_be_scored: bool = True  # false where the folds cannot stand for new documents, as with one document a class
+    labels_suffice: bool = True  # false where they are too few to weigh members by, so the names and the pool decide
     results: dict[str, StageResult] = field(default_factory=dict)  # of the learners so far, by name
     event_log: EventLog = field(default_factory=lambda: EventLog(None))  # for a training curve in the report
 
@@ -41,6 +45,16 @@ class BaseProblem(ABC):
     @property
     def examples(self) -> Sequence[Example]:
         return self.texts.examples
+
+    @property
+    def texts_and_pool(self) -> Batch:
+        """The texts, and after them any unlabelled documents."""
+        return self.texts
+
+    @property
+    def is_short_of_labels(self) -> bool:
+        """Whether it has more to learn from its classes' names and its pool than from its labels."""
+        return False
 
     @property
     def candidates(self) -> dict[str, Candidate]:
@@ -69,7 +83,7 @@ class BaseProblem(ABC):
 
     @abstractmethod
     def baseline(self) -> Any:
-        """What the result is compared with."""
+        """What the result is compared with; None where there are too few labels for one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +94,39 @@ class Problem(BaseProblem):
     supervision: Supervision  # the texts' targets, weights and folds
     duplicates: np.ndarray  # [texts], a number that near-duplicates share
     text_of_row: np.ndarray  # [rows]
+    guidance: Guidance = NO_GUIDANCE
+    scope_rate: float = 0.0
+    other_label: str | None = None  # that of the documents that belong to no class
+
+    @property
+    def pool(self) -> Sequence[Example]:
+        return self.guidance.pool
+
+    @property
+    def texts_and_pool(self) -> Batch:
+        return (
+            self.texts.feature("with the pool", lambda: Batch([*self.examples, *self.pool]))
+            if self.pool
+            else self.texts
+        )
+
+    @property
+    def families(self) -> np.ndarray:
+        """[texts + pool], a number that near-duplicates share."""
+
+        def compute() -> np.ndarray:
+            return np.append(self.duplicates, len(self) + near_duplicates(self.pool)) if self.pool else self.duplicates
+
+        return self.texts.feature("families", compute)
+
+    @property
+    def is_short_of_labels(self) -> bool:
+        return not self.labels_suffice or self.guidance.outweighs(len(self), self.targets.shape[1])
+
+    @property
+    def names(self) -> list[Example]:
+        """The labels' names and descriptions as texts."""
+        return name_examples(self.task, self.guidance.names)
 
     @property
     def targets(self) -> np.ndarray:
@@ -96,15 +143,20 @@ class Problem(BaseProblem):
         splitter = replace(self.supervision.splitter, scores_every_row=True)
         return replace(self, supervision=replace(self.supervision, splitter=splitter, enough_scored=np.inf))
 
-    def baseline(self) -> Baseline:
-        own = self.candidates[BASELINE]
+    def baseline(self) -> Baseline | None:
+        if not (own := self.candidates.get(BASELINE)):
+            return None
         assert isinstance(own.member, WordMember)
         return Baseline(self.task, own.member.model, own.out_of_fold, self.targets)
 
-    def answered(self, task: WholeTextTask, scores: np.ndarray) -> Answered:
-        """The rows whose text has out-of-fold `scores` [texts, K], with the answers that those give."""
+    def answered(self, task: WholeTextTask, scores: np.ndarray, strangers: Iterable[int] = ()) -> Answered:
+        """The rows whose text has out-of-fold `scores` [texts, K], with the answers that those give.
+
+        `strangers` are the texts that are out of scope.
+        """
         scored = covered(scores) & self.can_be_scored
         answers = {text: task.prediction(scores[text]) for text in np.flatnonzero(scored).tolist()}
+        answers |= {text: answers[text] | {"in_scope": False} for text in strangers if text in answers}
         rows = np.flatnonzero(scored[self.text_of_row])
         texts = self.text_of_row[rows]
         examples = [self.rows[row] for row in rows]

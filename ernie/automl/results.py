@@ -10,6 +10,7 @@ import numpy as np
 from ernie.automl import format_2
 from ernie.automl.budget import rough_words
 from ernie.automl.data import Data
+from ernie.automl.overview import class_overview, describe_classes
 from ernie.automl.search import Search
 from ernie.automl.stages import BASELINE
 from ernie.inference.blend import BaseBlend, Blend
@@ -28,6 +29,10 @@ log = logging.getLogger(__name__)
 MIN_SAMPLE = 30  # documents; a smaller part of a file is given no score
 OVERTIME, MIN_OVERTIME = 0.04, 2.0  # a share of the limit, and seconds: scoring may run so far past it
 CHUNK_SECONDS = 2.0
+NO_SCORE = (
+    "There are no labels, so there is no score, nothing is accepted, and the probabilities only rank the answers. To "
+    "get a score, label 100 documents chosen at random, and give them to `ernie eval` or as --train_set."
+)
 CLOSING_SECONDS = 1e-5  # for each word that is scored: the baseline's answers, the groups and the report
 
 
@@ -65,11 +70,14 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
         )
         problem.event_log.note("result", 0, split=stage, **splits[-1].metrics)
     problem.event_log.note("end", 0, best_step=0)
+    classes = class_overview(problem, blend)
+    if not (problem.rows or any(split.results for split in splits)):
+        notes.append(NO_SCORE)
     if not splits and problem.can_be_scored:
         notes.append("No documents were held out, so there are only the out-of-fold scores, which chose the model.")
 
     table = search.table()
-    _show(search, table, notes)
+    _show(search, table if problem.rows else [], classes, notes)
     documents = len(problem.rows) + len(data.holdout)
     settings = {
         "Search": {"time limit": search.budget.limit, "documents": documents},
@@ -78,7 +86,7 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
     report = Report(
         "ernie auto", blend.task.main_metric, read_history(folder.events), splits, settings, False, table, notes
     )
-    return conclude(report, blend.task, folder.path) | {"candidates": table}
+    return conclude(report, blend.task, folder.path) | {"candidates": table} | ({"classes": classes} if classes else {})
 
 
 class _Scorer:
@@ -139,7 +147,19 @@ class _Scorer:
         return np.sum([speed.seconds(lengths) for speed in self._speeds], 0)
 
 
-def _show(search: Search, table: list[dict[str, Any]], notes: list[str]) -> None:
+def _show(search: Search, table: list[dict[str, Any]], classes: list[dict[str, Any]], notes: list[str]) -> None:
+    if table:
+        _show_candidates(search, table)
+    if classes:
+        log.info("\n%s\n", describe_classes(classes))
+    for note in notes:
+        log.warning("%s", note)
+    if search.notes:
+        log.info("To search again with another --time_limit, give --overwrite true or another --checkpoints.")
+    log.info("The model is in %s.", search.folder.best)
+
+
+def _show_candidates(search: Search, table: list[dict[str, Any]]) -> None:
     width, metric = max(len(row["title"]) for row in table), search.problem.task.main_metric
     lines = [f"{'Candidate':<{width}}  {metric:>8}    95% interval  documents  seconds  share"]
     for row in table:
@@ -150,8 +170,3 @@ def _show(search: Search, table: list[dict[str, Any]], notes: list[str]) -> None
         )
     caution = "These out-of-fold scores chose the blend, so they are a little high.\n" * search.problem.can_be_scored
     log.info("\n%s\n%s", "\n".join(lines), caution)
-    for note in notes:
-        log.warning("%s", note)
-    if search.notes:
-        log.info("To search again with another --time_limit, give --overwrite true or another --checkpoints.")
-    log.info("The model is in %s.", search.folder.best)

@@ -13,15 +13,16 @@ import numpy as np
 from ernie.automl import format_2
 from ernie.automl.budget import Budget, rough_words
 from ernie.automl.data import Data, arrange
-from ernie.automl.options import AutoOptions
+from ernie.automl.guidance import NO_GUIDANCE
+from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions
+from ernie.automl.problem import Problem
 from ernie.automl.results import finish
 from ernie.automl.search import Search
-from ernie.automl.training_file import read_training_file
+from ernie.automl.sources import read_sources
 from ernie.inference.blend_folder import find_blend
 from ernie.models.loading import locate_model, read_description
-from ernie.options import ModelOptions, SplitOptions, TaskOptions, TrainOptions
+from ernie.options import ColumnOptions, ModelOptions, SplitOptions, TaskOptions
 from ernie.runtime.device import launched_ranks
-from ernie.splits.rows import with_split_columns
 from ernie.tasks import Example
 from ernie.training.datasets import warn_of_one_class
 from ernie.training.preparation import name_idle_flags, settle
@@ -40,8 +41,8 @@ log = logging.getLogger(__name__)
 def run_auto(flags: AutoOptions) -> dict[str, Any]:
     if launched_ranks() > 1:
         raise InputError("`ernie auto` is one process. Start it without the launcher, or launch `ernie train`.")
-    if not flags.train_set:
-        raise InputError("No file was chosen. Give --train_set.")
+    if not (flags.train_set or flags.label_names):
+        raise InputError("No file was chosen. Give --train_set or, if there are no labels yet, --label_names.")
     budget, options = Budget(flags.time_limit), settle(flags.for_training)
     with budget.paused():  # a wrong --model shows before any time is spent
         source = locate_model(options.model) if options.model else None
@@ -84,15 +85,18 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
         folder.release()
 
 
-def _read(options: TrainOptions, time_limit: float, rule: int) -> tuple[Data, dict[str, list[Example]]]:
+def _read(options: SearchOptions, time_limit: float, rule: int) -> tuple[Data, dict[str, list[Example]]]:
     """The training file, split; and the user's "dev" and "test" sets."""
-    task_class, examples = read_training_file(options)
-    examples = with_split_columns(examples, str(options.train_set), options, options.read_options)
+    task_class, examples, guidance = read_sources(options, time_limit)
     files = replace(options, train_set=None, dev_fraction=None)
     given = {stage: list(read()) for stage, read in example_sources(task_class, files, options.read_options).items()}
     has_scores = any(own[0].label is not None for own in given.values())
     share = options.dev_fraction or (0 if has_scores or options.do_val is False else None)
-    data = (arrange if rule > 2 else format_2.arrange)(task_class, examples, options, time_limit, share)
+    if rule > 2:
+        data = arrange(task_class, examples, options, time_limit, share, guidance=guidance)
+    else:
+        data = format_2.arrange(task_class, examples, options, time_limit, share)
+    data = replace(data, notes=[*guidance.notes, *data.notes])
     trained_on = set(map(text_hash, examples))
     for stage, own in given.items():
         data.problem.task.check_scored(f"{stage} set", own)
@@ -110,7 +114,8 @@ def _read(options: TrainOptions, time_limit: float, rule: int) -> tuple[Data, di
 def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule: int) -> dict[str, Any]:
     """What a repeated command must match to continue this run."""
     options, task = data.problem.options, data.problem.task
-    names = [one.name for one in (*fields(ModelOptions), *fields(TaskOptions), *fields(SplitOptions))]
+    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions)
+    names = [one.name for kind in kinds for one in fields(kind)]
     flags = {name: getattr(options, name) for name in names if name != "label_map_config"}
     for name in ("model", "ernie_config_path", "vocab_path"):  # the folder holds no path
         flags[name] = flags[name] and Path(flags[name]).name
@@ -120,6 +125,8 @@ def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule:
     identity["the train set"] = fingerprint([*data.problem.rows, *data.holdout])
     identity["the documents held back"] = len(data.holdout)
     identity |= {f"the {stage} set": fingerprint(given.get(stage, [])) for stage in ("dev", "test")}
+    guidance = data.problem.guidance if isinstance(data.problem, Problem) else NO_GUIDANCE
+    identity |= {"the names": fingerprint(guidance.as_examples()), "the unlabelled set": fingerprint(guidance.pool)}
     return json.loads(json.dumps(identity))
 
 
@@ -134,6 +141,8 @@ def _describe(data: Data, budget: Budget) -> None:
     task, documents = data.problem.task, len(data.problem.rows) + len(data.holdout)
     labels = f", {len(task.label_names):,} labels" if task.label_names else ""
     held_out = f"; {len(data.holdout):,} are held out to score the result" if data.holdout else ""
-    log.info("%s%s, %s documents%s. Time limit: %g s.", task.name, labels, f"{documents:,}", held_out, budget.limit)
+    pool = len(data.problem.texts_and_pool) - len(data.problem)
+    counts = f"{documents:,} labelled and {pool:,} unlabelled" if pool else f"{documents:,}"
+    log.info("%s%s, %s documents%s. Time limit: %g s.", task.name, labels, counts, held_out, budget.limit)
     for note in data.notes:
         log.warning("%s", note)

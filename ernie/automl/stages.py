@@ -13,6 +13,7 @@ from ernie.options import LoadOptions
 from ernie.weights import read_tensors, write_tensors
 
 BASELINE = "tfidf"  # this candidate is only compared with, since the word models hold all that it has
+OPTIONAL_ARRAYS = ("on_pool", "vectors")
 RECORD, ARRAYS = "stage.json", "arrays.safetensors"
 
 
@@ -25,6 +26,8 @@ class Candidate:
     member: Member
     seconds: float  # that it took to learn
     speed: Speed = Speed()  # noqa: RUF009 (it is immutable)
+    on_pool: np.ndarray | None = None  # [pool, K], as `out_of_fold`, if it learnt from the names and the pool
+    vectors: np.ndarray | None = None  # [texts + pool, H], as its member gives them; NaN where it read none
 
     @property
     def expensive(self) -> bool:
@@ -46,6 +49,8 @@ class StageResult:
         members, arrays = save_members(folder, {name: one.member for name, one in self.candidates.items()})
         arrays |= {f"arrays/{name}": one for name, one in self.arrays.items()}
         arrays |= {f"{name}.held_out": one.out_of_fold for name, one in self.candidates.items()}
+        for name, one in self.candidates.items():
+            arrays |= {f"{name}.{key}": own for key in OPTIONAL_ARRAYS if (own := getattr(one, key)) is not None}
         write_tensors(folder / ARRAYS, arrays)
         candidates = {
             name: {"title": one.title, "seconds": one.seconds, "speed": one.speed, "member": members[name]}
@@ -61,7 +66,12 @@ class StageResult:
         members = load_members(folder, {name: one["member"] for name, one in described.items()}, arrays, options)
         candidates = {
             name: Candidate(
-                one["title"], arrays[f"{name}.held_out"], members[name], one["seconds"], Speed(*one["speed"])
+                one["title"],
+                arrays[f"{name}.held_out"],
+                members[name],
+                one["seconds"],
+                Speed(*one["speed"]),
+                *(arrays.get(f"{name}.{key}") for key in OPTIONAL_ARRAYS),
             )
             for name, one in described.items()
         }

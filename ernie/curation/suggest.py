@@ -7,52 +7,54 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
+from ernie.automl.budget import Budget
+from ernie.automl.data import arrange
+from ernie.automl.overview import pool_scores
+from ernie.automl.problem import Problem
+from ernie.automl.search import scratch_search
+from ernie.automl.sources import guidance_of, read_sources
 from ernie.curation.file_cell import file_cell
-from ernie.curation.options import SuggestOptions
+from ernie.curation.options import FIRST_DAY_SECONDS, SuggestOptions
 from ernie.inference.blend_folder import load_model
-from ernie.inference.predictor import BasePredictor
 from ernie.inference.writers import TABLES, check_output, write_answers
-from ernie.linear.tfidf import Vocabulary
-from ernie.runtime.logs import counted
+from ernie.linear.folds import covered
+from ernie.linear.keywords import main_directions
+from ernie.runtime.logs import counted, showing_progress
 from ernie.splits import near_duplicates
-from ernie.tasks import Example, Prediction
+from ernie.tasks import Example, Prediction, Task
 from ernie.tasks.fields import Fields
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
 from reader.records import read_records
-from reader.terms import Words
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 CLUSTERED = 3  # times --count: the most uncertain so many are clustered
 HELD = 10  # times --count: so many are held, since those near a labelled row drop out
-DIMENSIONS = 100
 EXCEL_CELL = 32_767
 
 
+class _Doubt(NamedTuple):
+    uncertainty: float
+    example: Example
+    proposed: Any  # the label, labels or number to confirm
+
+
 def suggest_rows(options: SuggestOptions, path: str) -> None:
-    check_output(options.output, path, options.train_set)
-    model = load_model(options)
-    if not isinstance(model.task, WholeTextTask | Fields):
-        raise InputError(
-            f"--model {options.model}: it is for {model.task.name}. Give one for labels, a number or fields."
-        )
-    labelled = list(model.read(options.train_set, options.read_options, False)) if options.train_set else []
-    ours, theirs = tee(_unlabelled(model, path, options, labelled))
-    doubts = map(uncertainty, counted(model.stream(theirs, options.batch_size)))
-    held = _most_uncertain(zip(doubts, ours, strict=True), HELD * options.count)
-    examples = [example for _, example in held]
-    chosen = [
-        examples[index] for index in choose_rows(examples, np.array([one for one, _ in held]), options.count, labelled)
-    ]
+    check_output(options.output, path, options.train_set, options.label_names)
+    labelled: list[Example] = []
+    task, doubts = (_by_names if options.label_names else _by_model)(options, path, labelled)
+    held = _most_uncertain(doubts, HELD * options.count)
+    rows = choose_rows(
+        [one.example for one in held], np.array([one.uncertainty for one in held]), options.count, labelled
+    )
+    chosen = [held[row].example for row in rows]
     if len(chosen) < options.count:
         log.warning("Only %d rows are unlabelled and no near-duplicate of another, so there are no more.", len(chosen))
     too_long = options.output.lower().endswith(TABLES) and any(len(one.text) > EXCEL_CELL for one in chosen)
@@ -62,20 +64,74 @@ def suggest_rows(options: SuggestOptions, path: str) -> None:
         log.warning(
             "Excel cuts the texts that have over %s characters. Use another editor, or .jsonl.", f"{EXCEL_CELL:,}"
         )
-    blanks = [field.name for field in model.task.schema] if isinstance(model.task, Fields) else ["label"]
-    rows = (_row(one, only_names) | dict.fromkeys(blanks, "") | file_cell(one.file, options.output) for one in chosen)
-    write_answers(rows, options.output)
+    blanks = dict.fromkeys([field.name for field in task.schema] if isinstance(task, Fields) else ["label"], "")
+    write_answers(
+        (
+            _row(example, only_names)
+            | blanks
+            | file_cell(example.file, options.output)
+            | ({} if isinstance(task, Fields) else {"suggested": proposed})
+            for _, example, proposed in map(held.__getitem__, rows)
+        ),
+        options.output,
+    )
 
 
-def _most_uncertain(rows: Iterator[tuple[float, Example]], count: int) -> list[tuple[float, Example]]:
+def _by_model(options: SuggestOptions, path: str, labelled: list[Example]) -> tuple[Task, Iterator[_Doubt]]:
+    """The rows that have labels join `labelled`."""
+    if not options.model:
+        raise InputError("No model was chosen. Give --model or, if there is none yet, --label_names.")
+    if options.time_limit or options.task:
+        log.warning("--time_limit and --task have no effect with a trained model.")
+    model = load_model(options)
+    if not isinstance(model.task, WholeTextTask | Fields):
+        raise InputError(
+            f"--model {options.model}: it is for {model.task.name}. Give one for labels, a number or fields."
+        )
+    labelled += model.read(options.train_set, options.read_options, False) if options.train_set else []
+    fields = [field.name for field in model.task.schema] if isinstance(model.task, Fields) else []
+    ours, theirs = tee(_unlabelled(path, options, labelled, model.columns, fields))
+    answers = zip(ours, counted(model.stream(theirs, options.batch_size)), strict=True)
+    return model.task, (_Doubt(uncertainty(answer), example, _proposal(answer)) for example, answer in answers)
+
+
+def _by_names(options: SuggestOptions, path: str, labelled: list[Example]) -> tuple[Task, Iterator[_Doubt]]:
+    """Learns from the names, the rows and --train_set first. Without any label, a fair sample teaches most."""
+    budget, flags = Budget(options.time_limit or FIRST_DAY_SECONDS), options.for_training
+    with showing_progress(), budget.reading():
+        task_class, examples, guidance = read_sources(flags, budget.limit)
+        labelled += examples
+        guidance = guidance_of(guidance.names, _unlabelled(path, options, labelled, {}, []), examples, budget.limit)
+    if not (guidance.names and guidance.pool):
+        raise InputError("--label_names is for classes of single texts. Train with `ernie auto`, and give --model.")
+    problem = arrange(task_class, examples, flags, budget.limit, 0, guidance=guidance).problem
+    assert isinstance(problem, Problem)
+    problem = replace(problem, labels_suffice=False, scope_rate=0)  # only the learners that score the pool
+    with showing_progress(), scratch_search(problem, budget) as search:
+        blend = search.run().blend
+        for note in (*guidance.notes, *search.notes):
+            log.info("%s", note)
+    scores, generator = np.asarray(pool_scores(problem, blend)), np.random.default_rng(0)
+    answers = ((problem.pool[row], blend.task.prediction(scores[row])) for row in np.flatnonzero(covered(scores)))
+    return blend.task, (
+        _Doubt(uncertainty(answer) if examples else generator.random(), example, _proposal(answer))
+        for example, answer in answers
+    )
+
+
+def _proposal(answer: Prediction) -> Any:
+    return next((answer[key] for key in ("label", "labels", "value") if key in answer), None)
+
+
+def _most_uncertain(rows: Iterator[_Doubt], count: int) -> list[_Doubt]:
     """Without near-duplicates, of which one template can have thousands. Memory does not grow with the file."""
-    held: list[tuple[float, Example]] = []
+    held: list[_Doubt] = []
     floor = -1.0
-    while more := list(islice((row for row in rows if row[0] > floor), count)):
-        held = sorted(held + more, key=lambda row: -row[0])
-        firsts = np.unique(near_duplicates([example for _, example in held]), return_index=True)[1]
+    while more := list(islice((row for row in rows if row.uncertainty > floor), count)):
+        held = sorted(held + more, key=lambda row: -row.uncertainty)
+        firsts = np.unique(near_duplicates([one.example for one in held]), return_index=True)[1]
         held = [held[index] for index in np.sort(firsts)[:count]]
-        floor = held[-1][0] if len(held) == count else floor
+        floor = held[-1].uncertainty if len(held) == count else floor
     return held
 
 
@@ -101,7 +157,10 @@ def choose_rows(examples: Sequence[Example], doubts: np.ndarray, count: int, lab
     distinct = order[firsts[firsts >= 0]]
     if len(distinct) <= count:
         return distinct.tolist()
-    points, pool = _points([examples[index] for index in distinct])[: CLUSTERED * count], distinct[: CLUSTERED * count]
+    points, pool = (
+        main_directions([examples[index] for index in distinct])[: CLUSTERED * count],
+        distinct[: CLUSTERED * count],
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of fewer distinct points than clusters
         centres = (
@@ -113,30 +172,20 @@ def choose_rows(examples: Sequence[Example], doubts: np.ndarray, count: int, lab
     return pool[~free].tolist()
 
 
-def _points(examples: Sequence[Example]) -> np.ndarray:
-    """[N, dimensions] at unit length: the main directions of their TF-IDF."""
-    words = Words.of(examples)
-    counts = words.count("words", words.documents)
-    features = Vocabulary.by_rarity(counts, 1).features(counts)
-    directions, sizes, _ = randomized_svd(features, min(DIMENSIONS, *features.shape), random_state=0)
-    return normalize(directions * sizes)
-
-
-def _unlabelled(model: BasePredictor, path: str, options: SuggestOptions, labelled: list[Example]) -> Iterable[Example]:
-    """Each text once. Rows that have a label join `labelled`."""
-    read_options, seen = replace(options.read_options, preferred=model.columns), set(map(text_hash, labelled))
-    before, has_fields = len(labelled), isinstance(model.task, Fields)
-    if has_fields:  # other columns of the file are no labels
-        read_options = replace(
-            read_options,
-            preferred={**model.columns, "label_column": ",".join(field.name for field in model.task.schema)},
-        )
+def _unlabelled(
+    path: str, options: SuggestOptions, labelled: list[Example], columns: dict[str, str], fields: list[str]
+) -> Iterable[Example]:
+    """Each text once. Rows that have a label join `labelled`. `columns` are those that the model was trained with."""
+    if fields:  # other columns of the file are no labels
+        columns = columns | {"label_column": ",".join(fields)}
+    read_options, seen = replace(options.read_options, preferred=columns), set(map(text_hash, labelled))
+    before = len(labelled)
 
     def examples() -> Iterator[Example]:
         limit, found = options.max_eval_examples, False
         has_labels = False if Path(path).is_dir() else None  # an inbox's subfolders are no classes
         for record in read_records(
-            path, read_options, labelled=has_labels, limit=limit, parse_label=_has_label, fields=has_fields
+            path, read_options, labelled=has_labels, limit=limit, parse_label=_has_label, fields=bool(fields)
         ):
             example = Example.of_record(record, path, None)
             if any(record.label.values()) if isinstance(record.label, dict) else record.label:

@@ -11,7 +11,8 @@ from ernie.inference.disputed import DisputedTexts
 from ernie.inference.loop import Engine
 from ernie.inference.members import Batch, Member
 from ernie.inference.predictor import BasePredictor, Predictor
-from ernie.linear.stacking import Stack
+from ernie.inference.scope import Scope
+from ernie.linear.stacking import Scores, Stack
 from ernie.tasks import Example, Prediction, Task
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights.tensor_files import Tensors
@@ -58,6 +59,7 @@ class Blend(BaseBlend):
     own_task: WholeTextTask
     stack: Stack
     disputed: DisputedTexts | None = None
+    scope: Scope | None = None
 
     def weights(self) -> tuple[dict[str, Any], Tensors]:
         return self.stack.weights, {"bias": self.stack.bias} | dict(zip(DISPUTED, self.disputed or (), strict=False))
@@ -75,15 +77,26 @@ class Blend(BaseBlend):
 
     def decision_function(self, batch: Batch) -> np.ndarray:
         """[documents, K], calibrated."""
-        scores = self.stack.scores({name: member.decision_function(batch) for name, member in self.members.items()})
+        return self._stacked(batch, self._member_scores(batch))
+
+    def _member_scores(self, batch: Batch) -> Scores:
+        return {name: member.decision_function(batch) for name, member in self.members.items()}
+
+    def _stacked(self, batch: Batch, by_member: Scores) -> np.ndarray:
+        scores = self.stack.scores(by_member)
         return self.disputed.corrected(batch.examples, scores) if self.disputed else scores
 
     def _answers(self, chunks: Iterator[list[Example]], explain: bool) -> Iterator[Prediction]:
         for chunk in chunks:
             batch = Batch(chunk, explain)
-            rows = zip(chunk, self.decision_function(batch), strict=True)
+            by_member = self._member_scores(batch)
+            rows = zip(chunk, self._stacked(batch, by_member), strict=True)
             answers = [{"id": example.id, **self.task.prediction(row)} for example, row in rows]
-            yield from self._explained(batch, answers) if explain else answers
+            answers = list(self._explained(batch, answers)) if explain else answers
+            if self.scope:
+                marks = zip(answers, self.scope.marks(batch, self.members, by_member), strict=True)
+                answers = [self.task.restated(answer | own) for answer, own in marks]
+            yield from answers
 
     def explain(self, examples: list[Example], answers: list[Prediction]) -> list[Prediction]:
         return list(self._explained(Batch(examples, explained=True), answers)) if examples else []

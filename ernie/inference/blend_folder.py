@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from ernie.inference.blend import BaseBlend, Blend
 from ernie.inference.members import load_members, save_members
 from ernie.inference.predictor import BasePredictor, load_predictor
+from ernie.inference.scope import Scope
 from ernie.models.loading import FORMAT_VERSION, locate_model
 from ernie.models.loading.folder import TENSOR_FILE, check_files, write_config
 from ernie.options import LoadOptions, ModelOptions
@@ -36,12 +37,12 @@ def save_blend(folder: Path, blend: BaseBlend) -> None:
     """Into an existing folder."""
     described, tensors = save_members(folder, blend.members)
     weights, own_tensors = blend.weights()
-    write_tensors(folder / TENSOR_FILE, tensors | own_tensors)
+    scope, scope_tensors = blend.scope.save() if isinstance(blend, Blend) and blend.scope else (None, {})
+    write_tensors(folder / TENSOR_FILE, tensors | own_tensors | scope_tensors)
     members = {name: own | {"weight": weights[name]} for name, own in described.items()}
     checksums = {TENSOR_FILE: sha256(folder / TENSOR_FILE)}
-    write_config(
-        folder, {"task": blend.task.settings(), "columns": blend.columns, "blend": members, "checksums": checksums}
-    )
+    description = {"task": blend.task.settings(), "columns": blend.columns, "blend": members, "checksums": checksums}
+    write_config(folder, description | ({"scope": scope} if scope else {}))
 
 
 def encoders_in(folder: Path) -> list[str]:
@@ -63,6 +64,8 @@ def open_blend(folder: Path, options: LoadOptions) -> BaseBlend:
         weights = {name: member["weight"] for name, member in description["blend"].items()}
         kind = resolve_name("ernie.inference.field_blend:FieldBlend") if isinstance(task, Fields) else Blend
         blend = kind.of_weights(task, dict(description["columns"]), members, weights, tensors)
+        if "scope" in description:
+            blend = replace(blend, scope=Scope.load(description["scope"], tensors, len(task.label_names), members))
         return blend.with_engines(lambda encoder: encoder.engine)  # opens each now, so that a damaged one is refused
     except InputError:
         raise

@@ -135,4 +135,4 @@ def _fit(task: WholeTextTask, targets: np.ndarray, counts: np.ndarray, members: 
 
 def _spread(scores: np.ndarray) -> float:
     scores = scores[covered(scores)]
-    return max(float((scores - scores.mean(0)).std()), NO_SPREAD)
+    return max(float((scores - scores.mean(0)).std()), NO_SPREAD) if len(scores) else NO_SPREAD

@@ -1,6 +1,5 @@
 """Fits word models to some of a set of documents, counting each view of them once."""
 
-import re
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from ernie.linear.tfidf import Vocabulary
 from ernie.linear.word_model import Part, WordModel
 from ernie.tasks import Example
 from ernie.tasks.whole_text import WholeTextTask
+from reader.label_names import name_as_words
 from reader.terms import Words
 
 CONTRAST_STRENGTH = 0.3
@@ -97,7 +97,7 @@ def name_weights(task: WholeTextTask, view: str, vocabulary: Vocabulary) -> np.n
     return np.ascontiguousarray(columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12))
 
 
-def name_examples(task: WholeTextTask) -> list[Example]:
-    """The labels' names as texts: `audit_rights` and `AuditRights` are two words, and a number is none."""
-    spaced = (re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip() for name in task.label_names)
-    return [Example(index, name, None, None, "") for index, name in enumerate(spaced)]
+def name_examples(task: WholeTextTask, descriptions: Mapping[str, str] | None = None) -> list[Example]:
+    """The labels' names as texts, each followed by its description if it has one."""
+    texts = (f"{name_as_words(name)} {(descriptions or {}).get(name, '')}".strip() for name in task.label_names)
+    return [Example(index, text, None, None, "") for index, text in enumerate(texts)]

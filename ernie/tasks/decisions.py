@@ -65,4 +65,4 @@ def acceptance(precision: float | None, recurring: Callable[[Answered], Answered
 def common_threshold(task: WholeTextTask, scores: np.ndarray, targets: np.ndarray) -> WholeTextTask:
     """One threshold for all labels, which suits calibrated scores [N, K]. Rows of NaN were not scored."""
     rows = ~np.isnan(scores[:, 0])
-    return task.with_threshold(task.expected(scores[rows]), targets[rows])
+    return task.with_threshold(task.expected(scores[rows]), targets[rows]) if rows.any() else task

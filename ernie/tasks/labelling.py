@@ -114,6 +114,10 @@ class LabellingTask(WholeTextTask):
         return [np.reshape(own, (-1, 3)) for own in given]
 
     @abstractmethod
+    def given(self, scores: np.ndarray) -> np.ndarray:
+        """[N, K] -> [N, K] bool, the labels that answers with those scores give."""
+
+    @abstractmethod
     def restated(self, answer: Prediction) -> Prediction:
         """An earlier answer, under this task's thresholds."""
 

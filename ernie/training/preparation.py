@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
+AnyOptions = TypeVar("AnyOptions", bound=TrainOptions)
+
 STAGES = {"train": "do_train", "dev": "do_val", "test": "do_test"}
 FAST_DEV_RUN = {"max_steps": 2, "batch_size": 2, "max_eval_examples": 8}
 
@@ -39,7 +41,7 @@ class Prepared:
     kept_labels: Sequence[int] = ()  # where a trained head has gained labels, those that it had
 
 
-def settle(options: TrainOptions) -> TrainOptions:
+def settle(options: AnyOptions) -> AnyOptions:
     """Refuse flags that contradict each other, name those that do nothing, and drop the files not asked for."""
     changes: dict[str, Any] = {"model": options.model or options.init_pretraining_params}
     for stage, switch in STAGES.items():
@@ -57,7 +59,7 @@ def settle(options: TrainOptions) -> TrainOptions:
     if options.fast_dev_run:
         changes |= {name: min(getattr(options, name) or most, most) for name, most in FAST_DEV_RUN.items()}
     options = replace(options, **changes)
-    if not (options.train_set or options.dev_set or options.test_set):
+    if not (options.train_set or options.dev_set or options.test_set or getattr(options, "label_names", None)):
         raise InputError("There is nothing to do. Give --train_set, --dev_set or --test_set.")
     if options.dev_fraction and (options.dev_set or not options.train_set):
         raise InputError("--dev_fraction splits a dev set off --train_set. Give that, and no --dev_set.")

@@ -162,6 +162,7 @@ def test_from_training_to_tables(command, more, encoder, tmp_path, caplog):
     run, flags = tmp_path / "run", {"hierarchy_separator": " > ", "target_precision": 0.8, **more}
     metrics = getattr(ernie, command)(model=encoder, train_set=train, dev_set=dev, checkpoints=run, **flags)["dev"]
     assert "at level 1" in caplog.text and "no effect" not in caplog.text
+    assert "By level" in (run / "report.html").read_text(encoding="utf-8")
     for scores in (metrics, ernie.evaluate(model=run, input=new)):
         assert scores["levels"][0]["accuracy"] > 0.95 > scores["accuracy"]
         assert scores["levels"][0]["coverage"] > scores["coverage"]

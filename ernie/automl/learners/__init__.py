@@ -5,12 +5,14 @@ from ernie.automl.learners.field_encoder import FieldEncoder
 from ernie.automl.learners.field_words import FieldWords
 from ernie.automl.learners.frozen import FrozenEncoder
 from ernie.automl.learners.passages import StrongestPassages
+from ernie.automl.learners.self_trained import SelfTrainedWords
 from ernie.automl.learners.tuned import TunedEncoder
 from ernie.automl.learners.words import WordsAndCharacters
 
 # Cheapest first, so that a usable model exists early.
 LEARNERS: list[Learner] = [
     WordsAndCharacters(),
+    SelfTrainedWords(),
     StrongestPassages(),
     FrozenEncoder(),
     TunedEncoder(),

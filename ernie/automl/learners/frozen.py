@@ -2,24 +2,29 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ernie.automl.budget import Budget
-from ernie.automl.encoders import OPENING_SECONDS, describe_limit, open_encoder
+from ernie.automl.budget import Budget, Speed, rough_words
+from ernie.automl.encoders import OPENING_SECONDS, SearchEncoder, describe_limit, open_encoder
 from ernie.automl.frozen_pass import FrozenPass, read_frozen
 from ernie.automl.learners.base import Learner
 from ernie.automl.learners.passages import may_take_maximum
 from ernie.automl.problem import Problem
+from ernie.automl.self_training import learns_from_pool, self_train
 from ernie.automl.stages import Candidate, StageResult
 from ernie.inference.members.encoder import EncoderMember
+from ernie.inference.members.words import WordMember
 from ernie.inference.predictor import Predictor, open_engine
 from ernie.linear.folds import Fit
 from ernie.linear.segment_vectors import SegmentVectors
 from ernie.linear.stacking import calibrated_loss, stack
 from ernie.linear.vector_heads import FittedHead, HeadFitter
-from ernie.linear.word_learner import name_examples, on_common_rows
+from ernie.linear.word_learner import on_common_rows
+from ernie.linear.word_model import WordModel
 from ernie.models.loading import save_model_folder
+from ernie.tasks import Example
 from ernie.tasks.embedding import Embedding
 
 USUAL_SPEED = 3000  # words a second, of a small encoder on two cores
@@ -33,89 +38,137 @@ class FrozenEncoder(Learner[Problem]):
         return OPENING_SECONDS
 
     def note_if_skipped(self, problem: Problem, budget: Budget) -> str:
-        seconds = budget.spent + 3 * OPENING_SECONDS + problem.words / USUAL_SPEED
-        return f"There was no time for an encoder, which often adds some points: try --time_limit {seconds:.0f}."
+        words = sum(map(rough_words, problem.texts_and_pool.examples))
+        return f"{_no_time(problem)}: try --time_limit {budget.spent + 3 * OPENING_SECONDS + words / USUAL_SPEED:.0f}."
 
     def learn(self, problem: Problem, budget: Budget) -> StageResult:
         options, began = problem.options, budget.spent
-        encoder = open_encoder(problem, budget)
+        encoder = open_encoder(problem, budget, problem.names)
         if isinstance(encoder, str):
             return StageResult(notes=[encoder])
+        encoder = replace(encoder, with_pool=True) if problem.pool and learns_from_pool(problem) else encoder
         spec = replace(encoder.spec, task=Embedding())
         embedder = Predictor(spec, open_engine(spec, encoder.weights.tensors, options))
         with budget.paused():  # the first use compiles the CPU's kernels, which is start-up
-            list(embedder.stream([problem.examples[0]._replace(text="a", text_b=None)]))
+            list(embedder.stream([Example(0, "a", None, None, "")]))
+        named = embedder.stream(one._replace(text=one.text or "?") for one in problem.names)
+        names = np.array([found["vector"] for found in named], np.float32)
+        if not encoder.examples:
+            head = _with_pool(problem, np.zeros((0, names.shape[1]), np.float32), names)
+            return StageResult(
+                {
+                    self.name: _candidate(
+                        problem, encoder, head, Speed(USUAL_SPEED, None, encoder.disk_seconds), budget.spent - began
+                    )
+                }
+            )
+
         read, speed = read_frozen(problem, encoder, embedder, budget)
         whole = f"{encoder.title} reads all the text in about {encoder.corpus.lengths.sum() / speed:,.0f} s"
         if read is None:
-            return StageResult(notes=[f"There was no time for an encoder, which often adds some points: {whole}."])
-
-        named = embedder.stream(one._replace(text=one.text or "?") for one in name_examples(problem.task))
-        names = np.array([found["vector"] for found in named], np.float32)
-        combine, max_segments, vectors, head = _best_head(problem, read, names)
-        out_of_fold = np.full(problem.targets.shape, np.nan, np.float32)
-        out_of_fold[vectors.read] = head.out_of_fold
-        model, tensors = encoder.with_head(head.fit, combine)
-        member = EncoderMember(
-            cache(lambda: Predictor(model, open_engine(model, tensors, options))),
-            combine,
-            max_segments,
-            partial(
-                save_model_folder,
-                config=model.config,
-                tokenizer=model.tokenizer,
-                tensors=tensors,
-                settings=model.settings(),
-            ),
-        )
-        title = f"{encoder.title}, frozen, {'strongest' if combine == 'max' else 'mean of'} segments"
+            return StageResult(notes=[f"{_no_time(problem)}: {whole}."])
+        vectors, head = _best_head(problem, read, names)
+        candidate = _candidate(problem, encoder, head, encoder.speed(speed, head.max_segments), budget.spent - began)
+        if problem.scope_rate:
+            unread = len(problem.texts_and_pool) - len(vectors.read)
+            candidate = replace(
+                candidate, vectors=np.pad(_means(vectors), ((0, unread), (0, 0)), constant_values=np.nan)
+            )
         share = len(vectors.widths) / read.counts.sum()
-        note = (
-            f"The frozen encoder's head learnt from {share:.0%} of the segments; {whole}.{describe_limit(max_segments)}"
-        )
+        note = f"The frozen encoder's head learnt from {share:.0%} of the segments; {whole}."
         return StageResult(
-            {
-                self.name: Candidate(
-                    title, out_of_fold, member, budget.spent - began, encoder.speed(speed, max_segments)
-                )
-            },
-            [note] if share < 0.995 else [],
-            {"encoder": encoder.name, "speed": speed, "combine": combine},
+            {self.name: candidate},
+            [note + describe_limit(head.max_segments)] if share < 0.995 else [],
+            {"encoder": encoder.name, "speed": speed, "combine": head.combine},
             {**vars(vectors), "names": names},
         )
 
 
-def _best_head(
-    problem: Problem, read: FrozenPass, names: np.ndarray
-) -> tuple[str, int | None, SegmentVectors, FittedHead]:
-    """How it combines segments, how many it reads, the vectors that it learnt from, and the head itself."""
-    task, trials, limit = problem.task, [], read.best_limit()
-    if problem.options.combine != "max" or not len(names):
-        vectors = read.up_to(limit)
-        trials.append(("mean", limit, vectors, _head_on_means(problem, vectors, names)))
-    if not trials or (read.share >= NEARLY_ALL and may_take_maximum(problem, 1.5 * read.counts.sum())):
-        limit = None if read.share >= NEARLY_ALL and read.up_to(None).read.mean() >= 0.5 else limit
-        vectors = read.up_to(limit)
-        fitter = HeadFitter(task, vectors.segments, problem.supervision)
-        trials.append(("max", limit, vectors, fitter.segments(np.flatnonzero(vectors.read), vectors.bounds, names)))
-    common = np.all([vectors.read for _, _, vectors, _ in trials], 0)
-    own = problem.supervision[np.flatnonzero(common)]
-    losses = [
-        calibrated_loss(task, head.out_of_fold[common[vectors.read]], own.targets, own.weights)
-        for _, _, vectors, head in trials
-    ]
-    return trials[int(np.argmin(losses))]
+class _Head(NamedTuple):
+    fit: Fit
+    out_of_fold: np.ndarray  # [texts, K]
+    words: WordModel | None = None  # where it learnt from the names and the pool, together with these
+    on_pool: np.ndarray | None = None  # [pool, K]
+    combine: str = "mean"
+    max_segments: int | None = None
 
 
-def _head_on_means(problem: Problem, vectors: SegmentVectors, names: np.ndarray) -> FittedHead:
-    """A head fitted to the labels, and one that knows only their names. Both are linear, so their blend is one."""
-    rows, fitter = np.flatnonzero(vectors.read), HeadFitter(problem.task, vectors.means(), problem.supervision)
-    heads = {"fitted": fitter.regression(rows)} | ({"names": fitter.label_names(rows, names)} if len(names) > 1 else {})
-    own, out_of_fold = (
-        problem.supervision[rows],
-        on_common_rows({name: head.out_of_fold for name, head in heads.items()}),
+def _no_time(problem: Problem) -> str:
+    gain = "often adds some points" if problem.labels_suffice else "understands names far better than their words do"
+    return f"There was no time for an encoder, which {gain}"
+
+
+def _candidate(problem: Problem, encoder: SearchEncoder, head: _Head, speed: Speed, seconds: float) -> Candidate:
+    model, tensors = encoder.with_head(head.fit, head.combine, outputs_vectors=bool(problem.scope_rate))
+    member = EncoderMember(
+        cache(lambda: Predictor(model, open_engine(model, tensors, problem.options))),
+        head.combine,
+        head.max_segments,
+        partial(
+            save_model_folder,
+            config=model.config,
+            tokenizer=model.tokenizer,
+            tensors=tensors,
+            settings=model.settings(),
+        ),
+        WordMember(head.words) if head.words else None,
     )
+    way = "self-trained" if head.words else "strongest segments" if head.combine == "max" else "mean of segments"
+    return Candidate(f"{encoder.title}, frozen, {way}", head.out_of_fold, member, seconds, speed, head.on_pool)
+
+
+def _means(vectors: SegmentVectors) -> np.ndarray:
+    """[documents, H], NaN for those that were not read."""
+    return np.where(vectors.read[:, None], vectors.means(), np.nan)
+
+
+def _best_head(problem: Problem, read: FrozenPass, names: np.ndarray) -> tuple[SegmentVectors, _Head]:
+    """The vectors that it learnt from, and the head."""
+    task, trials, limit = problem.task, [], read.best_limit()
+    if problem.options.combine != "max" or not len(names) or not problem.labels_suffice:
+        vectors = read.up_to(limit)
+        trials.append((vectors, _head_on_means(problem, vectors, names)._replace(max_segments=limit)))
+    has_read_all = read.share >= NEARLY_ALL and not problem.is_short_of_labels
+    if not trials or (has_read_all and may_take_maximum(problem, 1.5 * read.counts[: len(problem)].sum())):
+        limit = None if has_read_all and read.up_to(None).read[: len(problem)].mean() >= 0.5 else limit
+        vectors = read.up_to(limit)
+        rows = np.flatnonzero(vectors.read[: len(problem)])
+        fit, scores = HeadFitter(task, vectors.segments, problem.supervision).segments(rows, vectors.bounds, names)
+        trials.append((vectors, _Head(fit, _for_all_texts(problem, rows, scores), combine="max", max_segments=limit)))
+    if len(trials) == 1:
+        return trials[0]
+    common = np.flatnonzero(np.all([vectors.read[: len(problem)] for vectors, _ in trials], 0))
+    own = problem.supervision[common]
+    return min(trials, key=lambda trial: calibrated_loss(task, trial[1].out_of_fold[common], own.targets, own.weights))
+
+
+def _head_on_means(problem: Problem, vectors: SegmentVectors, names: np.ndarray) -> _Head:
+    """Heads fitted to the labels, to their names alone, and to the pool too. All are linear, so their blend is one."""
+    means, texts = _means(vectors), len(problem)
+    taught = _with_pool(problem, means, names) if learns_from_pool(problem) else None
+    if taught and not problem.labels_suffice:
+        return taught
+    rows, fitter = np.flatnonzero(vectors.read[:texts]), HeadFitter(problem.task, vectors.means(), problem.supervision)
+    heads = {"fitted": fitter.regression(rows)} | ({"names": fitter.label_names(rows, names)} if len(names) > 1 else {})
+    on_pool = {name: means[texts:] @ head.fit.weights + head.fit.bias for name, head in heads.items()}
+    if taught and taught.on_pool is not None:
+        heads["pool"], on_pool["pool"] = FittedHead(taught.fit, taught.out_of_fold[rows]), taught.on_pool
+    own, out_of_fold = problem.supervision[rows], on_common_rows({name: one.out_of_fold for name, one in heads.items()})
     stacked = stack(problem.task, own.targets, out_of_fold, weights=own.weights)
     weights = sum(weight * heads[name].fit.weights for name, weight in stacked.weights.items())
     bias = stacked.scores({name: head.fit.bias for name, head in heads.items()})
-    return FittedHead(Fit(np.asarray(weights), bias), stacked.scores(out_of_fold))
+    head = _Head(Fit(np.asarray(weights), bias), _for_all_texts(problem, rows, stacked.scores(out_of_fold)))
+    if taught and taught.words and "pool" in stacked.weights:
+        head = head._replace(words=WordModel.weighted_sum([(stacked.weights["pool"], taught.words)], 0 * bias))
+    return head._replace(on_pool=stacked.scores(on_pool)) if taught else head
+
+
+def _with_pool(problem: Problem, means: np.ndarray, names: np.ndarray) -> _Head:
+    taught = self_train(problem, np.concatenate([means, names]))
+    return _Head(taught.head, taught.out_of_fold, taught.words, taught.on_pool)
+
+
+def _for_all_texts(problem: Problem, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    found = np.full(problem.targets.shape, np.nan, np.float32)
+    found[rows] = scores
+    return found

@@ -27,6 +27,8 @@ class StrongestPassages(CrossValidatedLearner):
     folds = 4
 
     def applies(self, problem: Problem) -> bool:
+        if problem.is_short_of_labels:
+            return False
         return may_take_maximum(problem, len(problem.texts.words.codes) / (PASSAGE_WORDS // 2))
 
     def estimate_seconds(self, problem: Problem) -> float:

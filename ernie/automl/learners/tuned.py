@@ -38,7 +38,8 @@ class TunedEncoder(Learner[Problem]):
 
     def applies(self, problem: Problem) -> bool:
         frozen = problem.results.get("frozen")
-        return bool(frozen and frozen.candidates) and len(problem) >= MIN_DOCUMENTS and problem.can_be_scored
+        has_labels = len(problem) >= MIN_DOCUMENTS and problem.can_be_scored and not problem.is_short_of_labels
+        return bool(frozen and frozen.candidates) and has_labels
 
     def estimate_seconds(self, problem: Problem) -> float:
         return 0.0  # it sizes its own plan, and says what a whole one needs
@@ -56,7 +57,7 @@ class _Tuning:
         self.encoder = SearchEncoder.of(problem, options.model or frozen.facts["encoder"])
         self.by_passage, self._names = frozen.facts["combine"] == "max", frozen.arrays["names"]
         vectors = SegmentVectors(*(frozen.arrays[name] for name in ("segments", "widths", "bounds")))
-        self._vectors = vectors[np.arange(len(problem))]  # format 2 stored the holdout's after them
+        self._vectors = vectors[np.arange(len(problem))]  # the pool's come after them, or in format 2 the holdout's
         length = self.encoder.spec.reading.max_seq_len
         self._defaults = hyperparameters_for(self.encoder.weights, options, length, len(problem), problem.task, "probe")
         self.planner = Planner(problem, self.encoder, budget, frozen.facts["speed"], self.by_passage)

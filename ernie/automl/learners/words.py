@@ -1,4 +1,4 @@
-"""Linear models on words and characters. They need no encoder and no Paddle, and they always run."""
+"""Linear models on words and characters. They need no encoder and no Paddle, and they run wherever there are labels."""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +24,9 @@ class WordsAndCharacters(Learner[Problem]):
     """It gives the baseline too, whose parts are the first of its own."""
 
     name = "words"
+
+    def applies(self, problem: Problem) -> bool:
+        return problem.labels_suffice or problem.can_be_scored
 
     def estimate_seconds(self, problem: Problem) -> float:
         return 0.0  # a run must end in a model, and a file that is too large for this has been sampled

@@ -63,6 +63,10 @@ class Member(ABC):
         """For each document [passages, K], from which the evidence is chosen. None if it cannot point to passages."""
         return None
 
+    def vectors(self, batch: Batch) -> np.ndarray:
+        """[documents, H], if its candidate came with vectors."""
+        raise NotImplementedError
+
     @property
     def by_passage(self) -> bool:
         """Whether it learnt to score a document as its strongest passages, and so knows best where they are."""

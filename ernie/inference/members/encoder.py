@@ -11,6 +11,7 @@ import numpy as np
 
 from ernie.inference.loop import Engine, read_segments
 from ernie.inference.members.base import Batch, Member
+from ernie.inference.members.words import WordMember
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.linear.smooth_max import smooth_max
 from ernie.options import LoadOptions
@@ -33,6 +34,7 @@ class Segments(NamedTuple):
     starts: np.ndarray  # [segments], their first characters, where asked for
     logits: np.ndarray  # [segments, K]
     ends: np.ndarray | None = None  # [segments], where it read only some
+    vector: np.ndarray | None = None  # [H], the mean of the segments', where the head gives them
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +45,18 @@ class EncoderMember(Member):
     combine: str  # the "mean" or smooth "max" of its segments' logits, or its task's "own" way
     max_segments: int | None = None  # it reads so many of a longer document, spread over it, as when it was scored
     write: Callable[[Path], object] | None = None  # puts its model into an empty folder
+    words: WordMember | None = None  # a word model that was fitted together with its head, and adds to its scores
 
     @property
     def predictor(self) -> Predictor:
         return self.source() if callable(self.source) else self.source
 
     def decision_function(self, batch: Batch) -> np.ndarray:
-        return np.array([one.scores for one in self._segments(batch)])
+        scores = np.array([one.scores for one in self._segments(batch)])
+        return scores + self.words.decision_function(batch) if self.words else scores
+
+    def vectors(self, batch: Batch) -> np.ndarray:
+        return np.array([one.vector for one in self._segments(batch)])
 
     def passage_scores(self, batch: Batch) -> list[np.ndarray]:
         """Those of the segment in which a passage's middle lies. A passage that was not read gets the document's."""
@@ -58,7 +65,7 @@ class EncoderMember(Member):
             numbers = np.searchsorted(own.starts[1:], passages.mean(1), "right")
             unread = False if own.ends is None else (passages[:, :1] >= own.ends[numbers, None])
             found.append(np.where(unread, own.logits.mean(0), own.logits[numbers]))
-        return found
+        return list(map(np.add, found, self.words.passage_scores(batch))) if self.words else found
 
     @property
     def by_passage(self) -> bool:
@@ -73,16 +80,18 @@ class EncoderMember(Member):
         for document, (_, scored) in zip(
             documents, read_segments(spec, engine, documents, self.max_segments), strict=True
         ):
-            logits = segment_logits(scored)
+            logits, widths = segment_logits(scored), [one.segment.width for one in scored]
             if self.combine == "mean":
-                scores = np.average(logits, 0, [one.segment.width for one in scored])
+                scores = np.average(logits, 0, widths)
             elif self.combine == "max":
                 [scores], _ = smooth_max(logits, np.array([0, len(logits)]))
             else:
                 scores = spec.task.scores(scored)
             ranges = [spec.task.locate(document, one) for one in scored if document.offsets]
             starts, ends = (np.array([one[side] for one in ranges]) for side in ("start", "end"))
-            found.append(Segments(scores, starts, logits, ends if self.max_segments else None))
+            vectors = [one.outputs["vectors"] for one in scored if "vectors" in one.outputs]
+            vector = np.average(vectors, 0, widths) if vectors else None
+            found.append(Segments(scores, starts, logits, ends if self.max_segments else None, vector))
         return found
 
     def _segments(self, batch: Batch) -> list[Segments]:
@@ -92,7 +101,8 @@ class EncoderMember(Member):
         assert self.write is not None
         folder.mkdir()
         self.write(folder)
-        return {"combine": self.combine} | ({"max_segments": self.max_segments} if self.max_segments else {}), {}
+        settings = {"combine": self.combine} | ({"max_segments": self.max_segments} if self.max_segments else {})
+        return settings, self.words.model.tensors() if self.words else {}
 
     @classmethod
     def load(cls, folder: Path, settings: dict[str, Any], tensors: Tensors, options: LoadOptions) -> "EncoderMember":
@@ -103,7 +113,8 @@ class EncoderMember(Member):
             raise InputError(f"{folder}: this part of the blend is missing. Copy the whole model folder.")
         copy = partial(shutil.copytree, folder, copy_function=link_or_copy, dirs_exist_ok=True)
         opened = cache(lambda: load_predictor(replace(options, model=str(folder))))
-        return cls(opened, settings["combine"], max_segments, copy)
+        words = WordMember.load(folder, {}, tensors, options) if tensors else None
+        return cls(opened, settings["combine"], max_segments, copy, words)
 
     @property
     def encoders(self) -> list[Predictor]:

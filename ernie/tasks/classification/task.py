@@ -157,6 +157,9 @@ class Classification(LabellingTask):
         path = {"path": self.hierarchy.path(label, probabilities)} if self.hierarchy else {}
         return self.restated({"label": label, "probabilities": chances, **path})
 
+    def given(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(1)[:, None] == np.arange(len(self.labels))
+
     def restated(self, answer: Prediction) -> Prediction:
         if not self.acceptance:
             return answer

@@ -158,6 +158,9 @@ class MultiLabel(LabellingTask):
     def prediction(self, scores: np.ndarray) -> Prediction:
         return self._answer(sigmoid(scores))
 
+    def given(self, scores: np.ndarray) -> np.ndarray:
+        return sigmoid(scores) >= self.thresholds
+
     def predicted(self, answer: Prediction) -> list[str]:
         return answer["labels"]
 
