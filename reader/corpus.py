@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from reader.tables.cells import label_text
 from tokenization import Tokenizer
 
 CHUNK_CHARACTERS = 1 << 21  # bounds the tokenizer's working memory, which is far larger than its result
@@ -70,8 +71,10 @@ def _joined(arrays: list[Any]) -> np.ndarray:
 
 
 def text_hash(example: HasText) -> bytes:
-    """Eight bytes that copies of a text share. Stored runs and models depend on them."""
+    """Eight bytes that copies of a text share, if their further cells agree too. Stored runs and models depend on them."""
     text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
+    if cells := getattr(example, "cells", None):
+        text = "\0\0".join([text, *map(label_text, cells.values())])
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]
 
 

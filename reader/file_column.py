@@ -99,7 +99,7 @@ def with_file_column(
     if not head or sum(len(cell) for cell in head[0] if isinstance(cell, str)) < LONG_ROW:
         head, table = table.peek(ROWS_SEARCHED)
     sheet = _Sheet(table.columns, head, finder)
-    others = (requested.get("label"), *options.other_columns)
+    others = (requested.get("label"), *options.other_columns, *options.features)
     taken = {column_key(name) for name in others if name}
     naming = [at for at, name in enumerate(table.columns) if column_key(name) not in taken and sheet.names_files(at)]
     text = _text_column(table.columns, requested, document)

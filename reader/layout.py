@@ -37,8 +37,8 @@ def open_columns(
     Without `read_files`, the files that a column names are left unread, for a caller that wants other columns.
     """
     file_column = options.file_column or options.preferred.get("file_column")
-    flagged = [*options.columns().values(), *filter(None, [file_column])] if options.header else []
-    prose = may_be_prose and labelled is False and not (options.text_column or options.file_column)
+    flagged = [*options.columns().values(), *filter(None, [file_column]), *options.features] if options.header else []
+    prose = may_be_prose and labelled is False and not (options.text_column or options.file_column or options.features)
     settings = options.encoding, options.encoding_errors, options.header, prose, options.documents, labelled
     with open_table(path, partial(count_familiar, [*names, *flagged]), *settings) as table:
         for role, name in options.columns().items():
@@ -48,7 +48,7 @@ def open_columns(
             check_named_columns(where, columns, options, labelled)
             head, table = table.peek(ROWS_SEARCHED)
             requested = ({document.role: options.file_column} if options.file_column else {}) | requested
-            requested = _by_position(path, columns, head, requested, labelled)
+            requested = _by_position(path, columns, head, requested, labelled, options.features)
             yield with_file_column(path, table, requested, options, document, read_files)
             return
         table, requested = with_file_column(path, table, requested, options, document, read_files)
@@ -104,10 +104,15 @@ def _mark(cell: object) -> str:
 
 
 def _by_position(
-    path: str | Path, columns: list[str], head: list[Sequence[object]], requested: dict[str, str], labelled: bool | None
+    path: str | Path,
+    columns: list[str],
+    head: list[Sequence[object]],
+    requested: dict[str, str],
+    labelled: bool | None,
+    features: Sequence[str],
 ) -> dict[str, str]:
     """Of two columns, the text is the longer and the label the other. More columns need flags."""
-    taken = {column_key(part) for name in requested.values() for part in (name, *name.split(","))}
+    taken = {column_key(part) for name in (*requested.values(), *features) for part in (name, *name.split(","))}
     filled = (index for index in range(len(columns)) if any(cells[index] not in (None, "") for cells in head))
     free, chosen = [index for index in filled if columns[index] not in taken and columns[index].isdigit()], {}
     if "text" not in requested and 0 < len(free) <= 2:

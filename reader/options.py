@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from reader.documents.options import DocumentOptions
 from reader.tables import Problem
@@ -32,6 +33,9 @@ class ReadOptions:
     file_root: str | None = None
     ocr: str | bool = "auto"
     ocr_language: str | None = None
+    feature_columns: str | None = None
+    # For some of those, what raises BadCell for a cell that a model cannot read.
+    cell_checks: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
 
     def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
         """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""
@@ -42,6 +46,12 @@ class ReadOptions:
             for role in Columns._fields
             if (name := getattr(self, f"{role}_column") or preferred.get(f"{role}_column"))
         }
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the further columns. Unlike a model's other columns, these have no stand-ins."""
+        names = (self.feature_columns or self.preferred.get("feature_columns") or "").split(",")
+        return list({column_key(name): name.strip() for name in names if name.strip()}.values())
 
     @property
     def documents(self) -> DocumentOptions:

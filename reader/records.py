@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from reader.feature_cells import Cells, feature_cell, feature_indices
 from reader.field_columns import field_columns, read_cells
 from reader.file_column import DocumentRole
 from reader.layout import open_columns, zero_one_columns
@@ -45,6 +46,17 @@ class Record(NamedTuple):
         """The path of the document's file, if it is one. That of a mailbox's message ends in # and its number."""
         return str(self.line.path) if isinstance(self.line, FileNumber | ListedLine) else None
 
+    @property
+    def cells(self) -> Cells | None:
+        """Those of --feature_columns, if it names any."""
+        return getattr(self, "further_cells", None)
+
+
+class _RecordWithCells(Record):
+    """The cells are no sixth item, since programs unpack a record into five."""
+
+    further_cells: Cells
+
 
 def read_records(
     path: str | Path,
@@ -66,12 +78,15 @@ def read_records(
     """
     parse_label = parse_label or partial(_label, empty_labels)
     with _opened(path, options, labelled, empty_labels, parse_label, fields) as (table, columns, parse_label):
+        features = feature_indices(place(path, table.header_line), table, options)
         record = partial(_record, table, columns, parse_label)
         skipped = _SkippedRows(path)
         rows = 0
         try:
             for rows, (line, cells) in enumerate(islice(table.rows, limit), 1):
                 found = cells if isinstance(cells, Problem) else record(cells, rows - 1, line)
+                if features and isinstance(found, Record):
+                    found = _with_cells(found, {name: cells[at] for name, at in features.items()}, options)
                 if isinstance(found, Record):
                     yield found
                 elif on_bad_row:
@@ -99,7 +114,9 @@ def _opened(
     """The table, its columns, and what reads its label cell. For fields, that cell is the whole row."""
     if not fields:
         with open_columns(path, options, labelled) as (table, requested):
-            columns, table = _columns(place(path, table.header_line), table, requested, labelled, several)
+            where = place(path, table.header_line)
+            reserved = feature_indices(where, table, options).values()
+            columns, table = _columns(where, table, requested, labelled, several, reserved)
             yield table, columns, parse
         return
     preferred = {flag: name for flag, name in options.preferred.items() if flag != "label_column"}
@@ -114,11 +131,11 @@ def _opened(
 
 
 def _columns(
-    where: str, table: Table, requested: dict[str, str], labelled: bool | None, several: bool
+    where: str, table: Table, requested: dict[str, str], labelled: bool | None, several: bool, reserved: Iterable[int]
 ) -> tuple[Columns, Table]:
     """With `several` labels to a row, a 0/1 column for each must not pass for one column of labels."""
     try:
-        columns = choose_columns(where, table.columns, requested, labelled)
+        columns = choose_columns(where, table.columns, requested, labelled, reserved)
     except MissingColumn as error:
         if isinstance(table.header_line, FileNumber):
             raise InputError(
@@ -176,6 +193,19 @@ def _record(
         role = {columns.id: "id", columns.label: "label"}.get(index, "text")
         return Problem(f"the {role} (column {excerpt(table.columns[index])}) {bad.cause}", bad.remedy)
     return Record(identifier, text, text_b, label, line)
+
+
+def _with_cells(record: Record, values: dict[str, object], options: ReadOptions) -> Record | Problem:
+    found = _RecordWithCells(*record)
+    found.further_cells = {}
+    for name, value in values.items():
+        try:
+            found.further_cells[name] = feature_cell(value)
+            if check := options.cell_checks.get(name):
+                check(found.further_cells[name])
+        except BadCell as bad:
+            return Problem(f"column {excerpt(name)} {bad.cause}", bad.remedy)
+    return found
 
 
 def _document(cell: object) -> str:

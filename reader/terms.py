@@ -140,6 +140,12 @@ class Words:
         return Counts(words @ _matrix(columns, lengths, len(terms)), terms)
 
 
+def count_values(values: Sequence[str]) -> Counts:
+    """Each value as a whole is one term."""
+    terms, columns = np.unique(_hashes(values), return_inverse=True)
+    return Counts(_matrix(columns, np.ones(len(values), np.int64), len(terms)), terms)
+
+
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each, end to end."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

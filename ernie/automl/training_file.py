@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ernie.options import TrainOptions
@@ -13,9 +14,11 @@ from ernie.tasks.intervals import TalliedTask
 from ernie.tasks.multi_label import MultiLabel
 from ernie.tasks.regression import Regression
 from ernie.tasks.whole_text import WholeTextTask
+from reader.column_types import Column, TypedCells, chosen_types, infer_column
 from reader.label_cells import SeveralLabels
 from reader.label_numbers import MAX_NUMBERED_CLASSES, are_quantities, number_in
 from reader.records import ReadOptions
+from reader.tables.table import excerpt
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -25,7 +28,33 @@ def read_training_file(options: TrainOptions) -> tuple[type[TalliedTask], list[E
     """The task and the examples. Without --task, the task is inferred from the labels."""
     if not options.train_set:
         raise InputError("No file was chosen. Give --train_set.")
+    if options.read_options.features and options.task and issubclass(task_named(options.task), Fields):
+        raise InputError("--feature_columns: fields are found in the document alone. Leave the flag out.")
+    task, examples = _task_and_examples(options)
+    return task, with_column_types(examples, options)
 
+
+def with_column_types(examples: list[Example], options: TrainOptions) -> list[Example]:
+    """Settles the types of --feature_columns on all the rows, before any is held out, and logs them."""
+    names, flag = options.read_options.features, getattr(options, "column_types", None)
+    chosen, columns = chosen_types(flag, names), []
+    for name in names:
+        cells = {example.place: (example.cells or {})[name] for example in examples}
+        columns.append(infer_column(name, cells, chosen.get(name), options.date_order, log.warning))
+        if len(set(cells.values())) == 1:
+            log.warning("--feature_columns: %s is the same in every row, so it teaches nothing.", excerpt(name))
+    if not columns:
+        return examples
+    log.info("Further columns: %s.", ", ".join(f"{column.name} ({column.type})" for column in columns))
+    return [example._replace(cells=TypedCells(example.cells or {}, columns)) for example in examples]
+
+
+def column_types_of(examples: Sequence[Example]) -> Sequence[Column]:
+    """Those that `with_column_types` gave them, if any."""
+    return getattr(examples[0].cells, "columns", ()) if examples else ()
+
+
+def _task_and_examples(options: TrainOptions) -> tuple[type[TalliedTask], list[Example]]:
     def read(task: type[TalliedTask], read_options: ReadOptions = options.read_options) -> list[Example]:
         return list(task.read(str(options.train_set), read_options, True, options.max_train_examples))
 

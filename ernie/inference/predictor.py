@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,18 +13,22 @@ from ernie.options import LoadOptions
 from ernie.runtime import choose_device
 from ernie.runtime.half import half_type
 from ernie.tasks import Example, Prediction
-from ernie.tasks.base import documents_of
+from ernie.tasks.base import documents_of, example_of_row
 from ernie.tasks.spec import ModelSpec, overrides_in, resolve, tokenizer_of, trained_task
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.weights.tensor_files import Tensors
+from reader.column_types import Column
 from reader.corpus import Corpus, chunks
+from reader.given_rows import rows_of
 from reader.records import ReadOptions
+from reader.tables.table import listing
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
 
 CHUNK_CHARACTERS = 1 << 17  # enough documents to fill batches; memory does not grow with the input
 CHUNK_SCORES = 1 << 18  # documents x labels
+TASKS_WITH_OWN_ROWS = ("multiple_choice", "span_qa")  # their `example_of` reads a mapping
 
 
 class BasePredictor(ABC):
@@ -53,15 +57,36 @@ class BasePredictor(ABC):
     def predict(
         self, texts: Iterable[Any], batch_size: int | None = None, explain: bool = False, top_k: int | None = None
     ) -> list[Prediction]:
-        """One answer for each text, or pair of texts, in order. Its `id` is its position."""
-        if isinstance(texts, str | Mapping) or hasattr(texts, "columns"):  # iterating would not give texts
+        """One answer for each text, pair or row, in order. Its `id` is its position, unless a row has its own."""
+        if isinstance(texts, str | Mapping):  # iterating would not give texts
             raise InputError(f"predict takes a list of texts, not a {type(texts).__name__}. Use predict([text]).")
-        examples = [self.task.example_of(item, index) for index, item in enumerate(texts)]
+        items = rows_of(texts) if hasattr(texts, "columns") else texts
+        examples = [self.example_of(item, index) for index, item in enumerate(items)]
         return list(self.stream(examples, batch_size, explain, top_k))
+
+    def example_of(self, item: Any, index: int) -> Example:
+        """From a text, a pair of texts, or a row: a mapping of column names to cells."""
+        if isinstance(item, Mapping) and self.task.name not in TASKS_WITH_OWN_ROWS:
+            example = example_of_row(item, index, self.columns)
+            texts = example.text if example.text_b is None else (example.text, example.text_b)
+            return self.task.example_of(texts, index)._replace(id=example.id, place=example.place, cells=example.cells)
+        return self.task.example_of(item, index)
+
+    @property
+    def feature_columns(self) -> list[str]:
+        """The names of the further columns that every row must have."""
+        return ReadOptions(preferred=self.columns).features
+
+    @property
+    def column_types(self) -> Sequence[Column]:
+        """Those of the further columns, if a member of a blend reads them."""
+        members = getattr(self, "members", {}).values()
+        return next((member.column_types for member in members if hasattr(member, "column_types")), ())
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
-        return self.task.read(path, replace(options, preferred=self.columns), labelled, limit)
+        checks = {column.name: column.value for column in self.column_types}
+        return self.task.read(path, replace(options, preferred=self.columns, cell_checks=checks), labelled, limit)
 
     def stream(
         self,
@@ -78,6 +103,12 @@ class BasePredictor(ABC):
             yield _likeliest(found, top_k, self.task.name) if top_k else found
 
     def _checked(self, example: Example) -> Example:
+        if example.cells is None and self.columns.get("feature_columns"):
+            raise InputError(
+                f"{example.place}: the model needs the column(s) {listing(self.feature_columns)} too, and this is "
+                'only a text. Give rows, such as {"text": "...", '
+                f'"{self.feature_columns[0]}": ...}}.'
+            )
         self.task.check(example._replace(label=None) if isinstance(self.task, WholeTextTask) else example)
         return example
 

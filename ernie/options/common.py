@@ -96,13 +96,16 @@ class FileOptions(OcrOptions):
     def named_columns(self) -> dict[str, str]:
         """A model keeps these, by flag name."""
         names = ("text_column", "text_b_column", "label_column", "id_column", "label_separator")
-        return {name: getattr(self, name) for name in (*names, "file_column", "ocr_language") if getattr(self, name)}
+        later = ("file_column", "ocr_language", "feature_columns")  # only `auto` has the last
+        return {name: getattr(self, name) for name in (*names, *later) if getattr(self, name, None)}
 
     @property
     def read_options(self) -> ReadOptions:
         others = tuple(filter(None, (getattr(self, name, None) for name in ("group_column", "time_column"))))
         return ReadOptions(
-            **{option.name: getattr(self, option.name) for option in fields(FileOptions)}, other_columns=others
+            **{option.name: getattr(self, option.name) for option in fields(FileOptions)},
+            other_columns=others,
+            feature_columns=getattr(self, "feature_columns", None),
         )
 
 
@@ -112,6 +115,11 @@ class ColumnOptions(Options):
 
     feature_columns: str | None = flag(
         None, "Further columns to learn from, as a,b,c: numbers, categories, dates or short texts."
+    )
+    column_types: str | None = flag(
+        None,
+        "Their types, where the inferred ones are wrong, as zip=category,price=number. The types are number, "
+        "category, date and text; decimal_comma and decimal_point are numbers with that mark.",
     )
 
 

@@ -37,7 +37,7 @@ class SplitColumns:
     def read(cls, path: str, flags: SplitOptions, options: ReadOptions, places: Sequence[str]) -> "SplitColumns":
         """Only the rows at `places` count, so a row that was skipped as bad need not have these cells."""
         names = {flag: name for flag in ("group_column", "time_column") if (name := getattr(flags, flag))}
-        if flags.date_order and not flags.time_column and getattr(flags, "task", None) != "fields":
+        if flags.date_order and not (flags.time_column or options.features or getattr(flags, "task", None) == "fields"):
             log.warning("--date_order has no effect without --time_column or --task fields.")
         if not names:
             return cls()

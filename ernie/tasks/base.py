@@ -6,7 +6,7 @@ file --read--> Example --tokenize--> Document --segments, encoder, head--> Outpu
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -17,6 +17,8 @@ from ernie.models.loading import Weights
 from ernie.options import TrainOptions
 from reader.batches import Segment, SegmentBatch
 from reader.corpus import Corpus
+from reader.feature_cells import Cells
+from reader.given_rows import read_row
 from reader.label_cells import only_label, read_classes
 from reader.records import ReadOptions, Record, place, read_records
 from reader.segments import Segmenter
@@ -38,10 +40,18 @@ class Example(NamedTuple):
     group: Hashable = None  # by --group_column
     time: float | None = None  # by --time_column
     file: str | None = None  # the path of the document's file, if it is one
+    cells: Cells | None = None  # by --feature_columns
 
     @classmethod
     def of_record(cls, record: Record, path: str, label: Any) -> Example:
-        return cls(record.id, record.text, record.text_b, label, place(path, record.line), file=record.file)
+        where = place(path, record.line)
+        return cls(record.id, record.text, record.text_b, label, where, file=record.file, cells=record.cells)
+
+
+def example_of_row(row: Mapping[Any, object], index: int, columns: Mapping[str, str]) -> Example:
+    """One of the `rows` that Python or the server was given. `columns` are by flag name, as a model keeps them."""
+    found = read_row(where := f"rows[{index}]", row, columns)
+    return Example(found.id or index, found.text, found.text_b, None, where, cells=found.cells)
 
 
 class Document(NamedTuple):

@@ -84,9 +84,12 @@ def usual_column(role: str, keys: Sequence[str]) -> int | None:
     return None
 
 
-def choose_columns(where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None) -> Columns:
-    """`requested` maps a field of `Columns` to the name that the user gave for it."""
+def choose_columns(
+    where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None, reserved: Iterable[int] = ()
+) -> Columns:
+    """`requested` maps a field of `Columns` to the name that the user gave for it. No role is guessed for `reserved`."""
     header = _Header(where, names, logger.warning)
+    header.reserved = set(reserved)
     for role, name in requested.items():
         # A file to predict on need not have the label column that was named for training.
         if role != "label" or labelled or (labelled is None and column_key(name) in header.keys):
@@ -149,9 +152,11 @@ class _Header:
         self.where, self.names, self.warn = where, names, warn
         self.keys = [column_key(name) for name in names]
         self.chosen: dict[str, int] = {}
+        self.reserved: set[int] = set()
 
     def free(self) -> list[tuple[int, str]]:
-        return [(index, key) for index, key in enumerate(self.keys) if index not in self.chosen.values()]
+        taken = self.reserved.union(self.chosen.values())
+        return [(index, key) for index, key in enumerate(self.keys) if index not in taken]
 
     def take_requested(self, role: str, name: str) -> None:
         exact = [index for index, found in enumerate(self.names) if found == name]
@@ -167,8 +172,9 @@ class _Header:
         self._take(role, matches)
 
     def take_pair(self) -> None:
+        keys = [key for index, key in enumerate(self.keys) if index not in self.reserved]
         for first, second in _PAIRS:
-            if first not in self.keys or second not in self.keys:
+            if first not in keys or second not in keys:
                 continue
             if "text" not in self.chosen:
                 self._take_named("text", [first])
