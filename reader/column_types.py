@@ -20,39 +20,12 @@ from tokenization.text import UNSPACED
 TYPES = ("number", "category", "date", "text")
 MARKED_NUMBERS = {f"decimal_{mark}": mark for mark in DECIMAL_MARKS}  # --column_types takes these too
 MIN_TYPED_SHARE = 0.8  # of the filled cells; the others of such a column are mistakes, and not categories
-MAX_MIXED_CATEGORIES = 12  # so few different cells, such as 1, 2, 3 and "more", are categories
+MAX_MIXED_CATEGORIES = 12  # so few different cells that recur, such as 1, 2, 3 and "more", are categories
 MAX_CATEGORY_SHARE = 0.3  # different cells for each filled one; with more, cells of several words are texts
 TRIED = 500  # cells, from all over the column, decide between numbers, dates and the rest
 
 # No value, where a number or a date is expected. Among categories they are values like any other: NA is Namibia.
-_BLANKS = frozenset(
-    [
-        "n/a",
-        "n.a.",
-        "na",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "nil",
-        "unknown",
-        "missing",
-        "tbd",
-        "#n/a",
-        "<na>",
-        "\\n",
-        "-",
-        "--",
-        "–",
-        "—",
-        "?",
-        ".",
-        "/",
-        "无",
-        "未知",
-        "暂无",
-    ]
-)
+_BLANK = re.compile(r"|#?n[/.]?a\.?|<na>|nan|nat|null|none|nil|unknown|missing|tbd|\\n|[-–—?./]+|无|未知|暂无", re.I)
 _WORD = re.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]{{1,2}}")
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -74,7 +47,7 @@ class Column:
             return self._number(cell)
         if self.type == "date":
             return self._days(cell)
-        return " ".join(unicodedata.normalize("NFKC", label_text(cell)).casefold().split())
+        return " ".join(unicodedata.normalize("NFKC", label_text(cell)).casefold().split()).rstrip(".")
 
     def _number(self, cell: Cell) -> float:
         found = typed_number(cell) if isinstance(cell, str) else (dict.fromkeys(DECIMAL_MARKS, float(cell)), "")
@@ -166,7 +139,7 @@ def _likely_type(filled: list[Cell]) -> str:
     for kind, test in tests.items() if filled else ():
         if fmean(map(test, tried)) >= MIN_TYPED_SHARE:
             has_codes = any(re.fullmatch(r"0\d+", cell) for cell in distinct)  # such as postcodes
-            is_mixed = len(distinct) <= MAX_MIXED_CATEGORIES and not all(map(test, set(filled)))
+            is_mixed = len(distinct) <= min(MAX_MIXED_CATEGORIES, len(filled) / 2) and not all(map(test, set(filled)))
             return "category" if has_codes or is_mixed else kind
     if len(distinct) <= max(MAX_CATEGORY_SHARE * len(filled), MAX_MIXED_CATEGORIES):
         return "category"
@@ -194,7 +167,7 @@ def _number_column(name: str, filled: Mapping[str, Cell], mark: str | None, warn
 
 
 def _is_blank(cell: Cell) -> bool:
-    return isinstance(cell, str) and (not cell or cell.casefold() in _BLANKS)
+    return isinstance(cell, str) and bool(_BLANK.fullmatch(cell))
 
 
 def _is_quantity(cell: Cell) -> bool:

@@ -71,7 +71,7 @@ def _joined(arrays: list[Any]) -> np.ndarray:
 
 
 def text_hash(example: HasText) -> bytes:
-    """Eight bytes that copies of a text share, if their further cells agree too. Stored runs and models depend on them."""
+    """Eight bytes that copies of a text and its cells share. Stored runs and models depend on them."""
     text = example.text if example.text_b is None else f"{example.text}\0{example.text_b}"
     if cells := getattr(example, "cells", None):
         text = "\0\0".join([text, *map(label_text, cells.values())])

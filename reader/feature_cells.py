@@ -1,14 +1,16 @@
 """The cells of --feature_columns, as a row carries them until their column's type reads them."""
 
+import datetime
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Integral, Real
 
 from reader.options import ReadOptions
 from reader.tables import Table
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.columns import column_index, column_key
-from reader.tables.table import FileNumber, listing
+from reader.tables.table import FileNumber, excerpt, listing
 from tokenization.errors import InputError
 
 Cell = str | float  # a number stays one, since it has no decimal mark to be in doubt about; "" is an empty cell
@@ -19,7 +21,9 @@ def feature_cell(value: object) -> Cell:
     """The same from every format. The items of a list, such as tags, are joined."""
     if isinstance(value, list | tuple):
         return ", ".join(map(cell_text, value))
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, datetime.datetime) and value != value:  # pandas' NaT
+        return ""
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         return cell_text(value).strip()
     if isinstance(value, Integral):
         return int(value) if abs(int(value)) < 1 << 63 else str(value)
@@ -54,3 +58,10 @@ def require_features(where: str, present: Sequence[str], needed: Sequence[str]) 
             f"{where}: the model needs the column(s) {listing(missing)} too, and there is only {listing(present)}. "
             "Add what is missing; a cell may be empty."
         )
+
+
+def leak_warning(name: str) -> str:
+    return (
+        f"Column {excerpt(name)} gives the label away: by itself it predicts nearly all rows. If it is filled in with "
+        "the label or later, keep it out of --feature_columns, or the score will not hold for new documents."
+    )

@@ -87,7 +87,10 @@ def usual_column(role: str, keys: Sequence[str]) -> int | None:
 def choose_columns(
     where: str, names: list[str], requested: Mapping[str, str], labelled: bool | None, reserved: Iterable[int] = ()
 ) -> Columns:
-    """`requested` maps a field of `Columns` to the name that the user gave for it. No role is guessed for `reserved`."""
+    """`requested` maps a field of `Columns` to the name that the user gave for it.
+
+    No role is guessed for the columns at the positions `reserved`.
+    """
     header = _Header(where, names, logger.warning)
     header.reserved = set(reserved)
     for role, name in requested.items():
