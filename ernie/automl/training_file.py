@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ernie.linear.column_features import values_of
 from ernie.options import TrainOptions
 from ernie.runtime.logs import silenced
 from ernie.tasks import TASKS, Example, task_named
@@ -47,6 +48,12 @@ def with_column_types(examples: list[Example], options: TrainOptions) -> list[Ex
         return examples
     log.info("Further columns: %s.", ", ".join(f"{column.name} ({column.type})" for column in columns))
     return [example._replace(cells=TypedCells(example.cells or {}, columns)) for example in examples]
+
+
+def check_cells(examples: Sequence[Example], training: Sequence[Example]) -> None:
+    """Refuses a cell that is not of the type that its column has in `training`, before any time is spent."""
+    for column in column_types_of(training):
+        values_of(column, examples)
 
 
 def column_types_of(examples: Sequence[Example]) -> Sequence[Column]:

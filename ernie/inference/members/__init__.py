@@ -15,6 +15,8 @@ MEMBERS = {
     "encoder": "ernie.inference.members.encoder:EncoderMember",
     "field_words": "ernie.inference.members.field_words:FieldWordsMember",
     "field_encoder": "ernie.inference.members.field_encoder:FieldEncoderMember",
+    "columns": "ernie.inference.members.columns:LinearColumnsMember",
+    "column_trees": "ernie.inference.members.columns:ColumnTreesMember",
 }
 
 Descriptions = dict[str, dict[str, Any]]  # by the member's name, its `kind` and settings
