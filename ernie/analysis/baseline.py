@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ernie.analysis.column_gains import measure_columns
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.sample import MAX_CHARACTERS
 from ernie.analysis.survey import Survey
@@ -21,8 +22,13 @@ from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
 
 
-def score_baseline(surveys: Sequence[Survey], budget: int, options: CheckOptions | None = None) -> dict[str, Any]:
-    """The first file trains and the other labelled ones are scored. Without any, it is scored out of fold."""
+def score_baseline(
+    surveys: Sequence[Survey], budget: int, options: CheckOptions | None = None, unused: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The first file trains and the other labelled ones are scored. Without any, it is scored out of fold.
+
+    The first file's `unused` columns are measured beside it.
+    """
     first = surveys[0]
     others = [survey for survey in surveys[1:] if survey.labelled and survey.pairs == first.pairs]
     examples = first.sample.examples()
@@ -44,6 +50,10 @@ def score_baseline(surveys: Sequence[Survey], budget: int, options: CheckOptions
             "notes": ["No baseline: no class has two independent documents, so none can be left out."],
         }
     baseline = Baseline.fit(task, examples, splitter)
+    measured = {}
+    if options and unused:
+        measured["columns"], further_notes = measure_columns(first.path, unused, examples, splitter, baseline, options)
+        notes += further_notes
 
     if others:
         scores = [
@@ -51,7 +61,7 @@ def score_baseline(surveys: Sequence[Survey], budget: int, options: CheckOptions
             for path, own in scored.items()
             if own
         ]
-        return {"method": f"trained on {first.path}", "scores": scores, "notes": notes}
+        return {"method": f"trained on {first.path}", "scores": scores, "notes": notes, **measured}
     rows, task = (
         np.flatnonzero(covered(baseline.out_of_fold)),
         common_threshold(task, baseline.out_of_fold, baseline.targets),
@@ -62,6 +72,7 @@ def score_baseline(surveys: Sequence[Survey], budget: int, options: CheckOptions
         "method": "cross-validation" + " on later rows" * (splitter.times is not None),
         "scores": scores,
         "notes": notes,
+        **measured,
     }
 
 

@@ -16,6 +16,7 @@ from tokenization.errors import InputError
 ROWS, DATES_TRIED = 20_000, 200  # that are looked at
 MAX_NAME_LENGTH = 100  # of a cell that names a group
 MIN_GROUPS, MIN_UNNAMED_GROUPS = 4, 20  # a column whose name says nothing needs more values, or it is a category
+MIN_YEAR = 1000
 _TIME_NAME = re.compile("date|time|year|created|posted|received|日期|时间|年份")
 _GROUP_NAME = re.compile(
     "customer|client|user|author|thread|case|account|patient|sender|^from$|company|vendor|supplier|conversation|"
@@ -58,7 +59,8 @@ def _short(cell: object) -> object:
 def _are_times(name: str, cells: Sequence[object]) -> bool:
     tried = cells[:DATES_TRIED]
     if all(re.fullmatch(r"[\d.]+", str(cell)) and str(cell).count(".") < 2 for cell in tried):
-        return bool(_TIME_NAME.search(column_key(name)))
+        is_large = all(float(str(cell)) >= MIN_YEAR for cell in tried if cell != ".")  # unlike a `runtime` in minutes
+        return bool((_TIME_NAME.search if is_large else _TIME_NAME.fullmatch)(column_key(name)))
     return sum(bool(date_readings(cell)) for cell in tried) >= 0.9 * len(tried)
 
 

@@ -2,11 +2,12 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ernie.analysis.options import CheckOptions
 from ernie.analysis.problems import KINDS
+from reader.feature_cells import leak_warning
 from reader.tables import place
 from reader.tables.table import excerpt, file_name
 
@@ -45,6 +46,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if report["baseline"]:
         yield from _baseline_lines(report["baseline"])
         yield ""
+        yield from _column_lines(report["baseline"].get("columns", ()))
     for one in report.get("suggestions", ()):
         yield f"Column {excerpt(one['column'])}: {one['reason']}, with --{one['flag']} {shlex.quote(one['column'])}."
     if report["tokens_estimated"]:
@@ -118,6 +120,17 @@ def _baseline_lines(baseline: dict[str, Any]) -> Iterator[str]:
             )
             yield f"    The 95% interval of TF-IDF's {title} is {low} to {high}{independent}."
     yield from (f"  {note}" for note in baseline["notes"])
+
+
+def _column_lines(columns: Sequence[dict[str, Any]]) -> Iterator[str]:
+    if helpful := [one for one in columns if one["helps"]]:
+        title, form = next(own[1:] for own in METRICS if own[0] == helpful[0]["metric"])
+        yield f"Unused columns that would help ({title} out of fold, without and with each)"
+        for one in helpful:
+            yield f"  {one['without']:>{form}} to {one['with']:>{form}}  {excerpt(one['column'])} ({one['type']})"
+        yield f"  Give `ernie auto` --feature_columns {shlex.quote(','.join(one['column'] for one in helpful))}."
+        yield ""
+    yield from (leak_warning(one["column"]) for one in columns if one["gives_label_away"])
 
 
 def _counted(count: int, noun: str) -> str:

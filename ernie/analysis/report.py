@@ -23,15 +23,13 @@ def check_files(paths: Sequence[str], options: CheckOptions) -> dict[str, Any]:
         surveys.append(Survey(path, options, tokenizer, tuple(surveys)))
     files = [survey.summary() for survey in surveys]
     report = {"task": surveys[0].task.name, "tokens_estimated": tokenizer is None, "files": files}
-    suggestions = {
-        "suggestions": list(split_suggestions(unused_columns(paths[0], options), options))
-        if paths[0] != "-" and not surveys[0].fields
-        else []
-    }
+    unused = unused_columns(paths[0], options) if paths[0] != "-" and not surveys[0].fields else {}
+    suggestions = {"suggestions": list(split_suggestions(unused, options))}
     if not options.baseline_tokens or not issubclass(surveys[0].task, WholeTextTask):
         if options.group_column or options.time_column:
             log.warning("Without a baseline, --group_column and --time_column have no effect.")
         return report | {"baseline": None} | suggestions
     from ernie.analysis.baseline import score_baseline  # SciPy's solvers are slow to import
 
-    return report | {"baseline": score_baseline(surveys, options.baseline_tokens, options)} | suggestions
+    varied = [name for name, cells in unused.items() if name.strip() and len(set(cells)) > 1]
+    return report | {"baseline": score_baseline(surveys, options.baseline_tokens, options, varied)} | suggestions
