@@ -1,13 +1,18 @@
 """What both estimators share: texts from any kind of column, and an engine that is no part of their state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from ernie.tasks import Example
+from ernie.tasks.base import example_of_row
 from ernie.tasks.embedding import Embedding
+from reader.given_rows import rows_of
+from reader.options import ReadOptions
+from reader.tables.columns import column_index
+from reader.tables.table import listing
 from tokenization.errors import InputError
 
 
@@ -48,7 +53,22 @@ def examples_of(texts: Any) -> list[Example]:
     rows = np.asarray(texts.to_numpy() if hasattr(texts, "to_numpy") else list(texts), object)
     if rows.ndim > 2 or (rows.ndim == 2 and rows.shape[1] > 2):
         raise InputError(
-            f"Expected a column of texts, or two for pairs, not the shape {rows.shape}. Choose the column."
+            f"Expected a column of texts, or two for pairs, not the shape {rows.shape}. Choose the column, "
+            "or give DocumentClassifier `text_column` and `feature_columns`."
         )
     items: Sequence[Any] = (rows[:, 0] if rows.shape[1:] == (1,) else rows).tolist()
     return [Embedding().example_of(item, index) for index, item in enumerate(items)]
+
+
+def examples_by_name(X: Any, columns: Mapping[str, str], required: bool = False) -> list[Example]:
+    """From a DataFrame or a list of rows. Unless the text's column is `required`, a usual name can stand in."""
+    options, examples = ReadOptions(preferred=columns), list[Example]()
+    for index, row in enumerate(rows_of(X) if hasattr(X, "columns") else [X] if isinstance(X, str) else X):
+        if not isinstance(row, Mapping):
+            named = listing([*options.columns().values(), *options.features])
+            raise InputError(f"X needs the column(s) {named}. Give a DataFrame, or a list of mappings.")
+        if required and not examples and (text := columns.get("text_column")):
+            for name in [text] if text in row else text.split(","):
+                column_index("X", list(map(str, row)), "text_column", name)
+        examples.append(example_of_row(row, index, columns))
+    return examples

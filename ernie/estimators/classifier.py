@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from ernie.automl.budget import Budget
 from ernie.automl.data import arrange
 from ernie.automl.options import AutoOptions
 from ernie.automl.search import scratch_search
-from ernie.estimators.base import TextEstimator, examples_of
+from ernie.automl.training_file import with_column_types
+from ernie.estimators.base import TextEstimator, examples_by_name, examples_of
 from ernie.estimators.labels import encode_labels
 from ernie.inference.blend_folder import open_blend
 from ernie.options import LoadOptions
@@ -32,7 +34,18 @@ log = logging.getLogger(__name__)
 
 
 class DocumentClassifier(ClassifierMixin, TextEstimator):
-    """The parameters are `ernie auto`'s flags. Several labels a document are lists, or a matrix of 0s and 1s."""
+    """The parameters are `ernie auto`'s flags. Several labels a document are lists, or a matrix of 0s and 1s.
+
+    With `text_column` or `feature_columns`, X is a DataFrame or a list of rows, and its columns are taken by name.
+    """
+
+    # For an estimator that was pickled before it had these parameters.
+    text_column: Any = None
+    feature_columns: Any = None
+    column_types: Any = None
+    date_order: Any = None
+    out_of_scope_rate: Any = None
+    _by_name = False
 
     def __init__(
         self,
@@ -43,14 +56,25 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         device: str = "auto",
         random_seed: int = 0,
         verbose: bool = False,
+        *,
+        text_column: str | Sequence[str] | None = None,
+        feature_columns: str | Sequence[str] | None = None,
+        column_types: str | Mapping[str, str] | None = None,
+        date_order: str | None = None,
+        out_of_scope_rate: float | None = None,
     ) -> None:
         self.model, self.time_limit, self.target_precision = model, time_limit, target_precision
         self.class_weights, self.device, self.random_seed, self.verbose = class_weights, device, random_seed, verbose
+        self.text_column, self.feature_columns, self.column_types = text_column, feature_columns, column_types
+        self.date_order, self.out_of_scope_rate = date_order, out_of_scope_rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "DocumentClassifier":
         """Rows with one value in `groups` stay together in the folds. If it raises, the estimator is as it was."""
-        flags = AutoOptions.parse({name: value for name, value in self.get_params().items() if name != "verbose"})
-        budget, examples, labels = Budget(flags.time_limit), examples_of(X), encode_labels(y)
+        given = {name: _as_flag(value) for name, value in self.get_params().items() if name != "verbose"}
+        flags = AutoOptions.parse(given)
+        budget, by_name = Budget(flags.time_limit), bool(flags.text_column or flags.feature_columns)
+        examples = examples_by_name(X, flags.named_columns, required=True) if by_name else examples_of(X)
+        labels = encode_labels(y)
         groups = [None] * len(examples) if groups is None else list(map(str, groups))
         weights = np.ones(len(examples)) if sample_weight is None else np.asarray(sample_weight, float)
         for name, values in (("labels", labels.rows), ("groups", groups), ("weights", weights)):
@@ -61,6 +85,7 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         rows = [examples[row]._replace(label=labels.rows[row], group=groups[row]) for row in np.flatnonzero(weights)]
         task_class = Classification if labels.form == "one" else MultiLabel
         with showing_progress() if self.verbose else nullcontext():
+            rows = with_column_types(rows, flags.for_training)
             data = arrange(task_class, rows, flags.for_training, budget.limit, 0, weights[weights > 0])
             with scratch_search(data.problem, budget) as search:
                 task, best = search.run().blend.task, search.folder.best
@@ -73,6 +98,7 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
             task.announce_acceptance()
         self.candidates_, self.notes_, self._files, self._loaded = search.table(), notes, files, None
         self.classes_, self._names, self._form = labels.classes, labels.names, labels.form
+        self._by_name = by_name
         self._note_columns(X)
         return self
 
@@ -83,7 +109,8 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
             with tempfile.TemporaryDirectory(prefix="ernie-") as folder:
                 self._write(Path(folder))
                 self._loaded = open_blend(Path(folder), LoadOptions(device=self.device))
-        return list(self._loaded.stream(self._examples(X), explain=explain))
+        examples = examples_by_name(X, self._loaded.columns) if self._by_name else self._examples(X)
+        return list(self._loaded.stream(examples, explain=explain))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[documents, classes], in the order of `classes_`."""
@@ -132,3 +159,10 @@ class DocumentClassifier(ClassifierMixin, TextEstimator):
         for name, content in self._files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
+
+
+def _as_flag(value: Any) -> Any:
+    """A list of names or a mapping, as a command line gives it."""
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={own}" for name, own in value.items())
+    return ",".join(map(str, value)) if np.ndim(value) == 1 else value
