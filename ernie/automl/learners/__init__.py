@@ -1,6 +1,7 @@
 """The ways of training that `ernie auto` tries. docs/architecture.md shows how to add one."""
 
 from ernie.automl.learners.base import CrossValidatedLearner, Learner
+from ernie.automl.learners.columns import ColumnTrees, LinearColumns
 from ernie.automl.learners.field_encoder import FieldEncoder
 from ernie.automl.learners.field_words import FieldWords
 from ernie.automl.learners.frozen import FrozenEncoder
@@ -13,6 +14,8 @@ from ernie.automl.learners.words import WordsAndCharacters
 LEARNERS: list[Learner] = [
     WordsAndCharacters(),
     SelfTrainedWords(),
+    LinearColumns(),
+    ColumnTrees(),
     StrongestPassages(),
     FrozenEncoder(),
     TunedEncoder(),
