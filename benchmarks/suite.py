@@ -35,7 +35,7 @@ METHOD_VERSION = 2  # raise it when results stop being comparable: those of anot
 
 def encoder_for(data_set: DataSet) -> str:
     """The one that `ernie auto` takes on a CPU."""
-    return MULTILINGUAL if data_set.chinese else E5_SMALL
+    return E5_SMALL if data_set.english and not data_set.chinese else MULTILINGUAL
 
 
 def write_job(folder: Path, data_set: DataSet, train: list[Row], test: list[Row], time_limit: int) -> None:

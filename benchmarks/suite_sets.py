@@ -19,6 +19,7 @@ class DataSet:
     folder: str
     task: str = "classification"
     chinese: bool = False
+    english: bool = True  # unless it is Chinese
     first: int | None = None  # only so many rows of each file
     per_class: int | None = None  # only so many training documents of each class
     marked: bool = False  # test rows have `rationales`: for each label, the [start, end) of the passages that show it

@@ -108,7 +108,10 @@ def arrange(
         f"No document has the label(s) {listing(unseen)}, so they are learnt from their names, and no score speaks for "
         "them. Once every class has an example, further learners join the blend."
     )
-    return replace(data, problem=problem, notes=data.notes + [note] * bool(guidance and examples and unseen))
+    notes = data.notes + [note] * bool(guidance and examples and unseen)
+    if not suffice and options.read_options.features:
+        notes.append("The labels are too few to learn from --feature_columns, so the model ignores them.")
+    return replace(data, problem=problem, notes=notes)
 
 
 def _no_labels(task: TalliedTask, options: TrainOptions) -> Data:

@@ -19,6 +19,7 @@ from ernie.automl.problem import Problem
 from ernie.automl.results import finish
 from ernie.automl.search import Search
 from ernie.automl.sources import read_sources
+from ernie.automl.training_file import check_cells
 from ernie.inference.blend_folder import find_blend
 from ernie.models.loading import locate_model, read_description
 from ernie.options import ColumnOptions, ModelOptions, SplitOptions, TaskOptions
@@ -100,6 +101,7 @@ def _read(options: SearchOptions, time_limit: float, rule: int) -> tuple[Data, d
     trained_on = set(map(text_hash, examples))
     for stage, own in given.items():
         data.problem.task.check_scored(f"{stage} set", own)
+        check_cells(own, examples)
         warn_of_one_class(f"{stage} set", own)
         if shared := sum(text_hash(example) in trained_on for example in own):
             log.warning(

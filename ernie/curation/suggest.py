@@ -30,7 +30,7 @@ from ernie.tasks import Example, Prediction, Task
 from ernie.tasks.fields import Fields
 from ernie.tasks.whole_text import WholeTextTask
 from ernie.training.datasets import text_hash
-from reader.records import read_records
+from reader.records import ReadOptions, read_records
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def _by_model(options: SuggestOptions, path: str, labelled: list[Example]) -> tu
         )
     labelled += model.read(options.train_set, options.read_options, False) if options.train_set else []
     fields = [field.name for field in model.task.schema] if isinstance(model.task, Fields) else []
-    ours, theirs = tee(_unlabelled(path, options, labelled, model.columns, fields))
+    ours, theirs = tee(_unlabelled(path, options, labelled, model.reading(options.read_options), fields))
     answers = zip(ours, counted(model.stream(theirs, options.batch_size)), strict=True)
     return model.task, (_Doubt(uncertainty(answer), example, _proposal(answer)) for example, answer in answers)
 
@@ -101,7 +101,9 @@ def _by_names(options: SuggestOptions, path: str, labelled: list[Example]) -> tu
     with showing_progress(), budget.reading():
         task_class, examples, guidance = read_sources(flags, budget.limit)
         labelled += examples
-        guidance = guidance_of(guidance.names, _unlabelled(path, options, labelled, {}, []), examples, budget.limit)
+        guidance = guidance_of(
+            guidance.names, _unlabelled(path, options, labelled, options.read_options, []), examples, budget.limit
+        )
     if not (guidance.names and guidance.pool):
         raise InputError("--label_names is for classes of single texts. Train with `ernie auto`, and give --model.")
     problem = arrange(task_class, examples, flags, budget.limit, 0, guidance=guidance).problem
@@ -173,13 +175,12 @@ def choose_rows(examples: Sequence[Example], doubts: np.ndarray, count: int, lab
 
 
 def _unlabelled(
-    path: str, options: SuggestOptions, labelled: list[Example], columns: dict[str, str], fields: list[str]
+    path: str, options: SuggestOptions, labelled: list[Example], read_options: ReadOptions, fields: list[str]
 ) -> Iterable[Example]:
-    """Each text once. Rows that have a label join `labelled`. `columns` are those that the model was trained with."""
+    """Each text once. Rows that have a label join `labelled`."""
     if fields:  # other columns of the file are no labels
-        columns = columns | {"label_column": ",".join(fields)}
-    read_options, seen = replace(options.read_options, preferred=columns), set(map(text_hash, labelled))
-    before = len(labelled)
+        read_options = replace(read_options, preferred={**read_options.preferred, "label_column": ",".join(fields)})
+    seen, before = set(map(text_hash, labelled)), len(labelled)
 
     def examples() -> Iterator[Example]:
         limit, found = options.max_eval_examples, False
@@ -210,4 +211,4 @@ def _has_label(cell: object) -> bool:
 
 def _row(example: Example, without_text: bool) -> dict[str, Any]:
     texts = ({} if without_text else {"text": example.text}) | ({"text_b": example.text_b} if example.text_b else {})
-    return {"id": example.id, **texts}
+    return {"id": example.id, **texts, **(example.cells or {})}

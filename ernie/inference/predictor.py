@@ -85,8 +85,12 @@ class BasePredictor(ABC):
 
     def read(self, path: str, options: ReadOptions, labelled: bool, limit: int | None = None) -> Iterator[Example]:
         """A file's examples, from the columns that training was told to use where the file has them."""
+        return self.task.read(path, self.reading(options), labelled, limit)
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """Those options, with the columns that it was trained with and their types."""
         checks = {column.name: column.value for column in self.column_types}
-        return self.task.read(path, replace(options, preferred=self.columns, cell_checks=checks), labelled, limit)
+        return replace(options, preferred=self.columns, cell_checks=checks)
 
     def stream(
         self,

@@ -22,7 +22,8 @@ from ernie.options import LoadOptions, TrainOptions
 from ernie.tasks import Example
 from ernie.tasks.classification import Classification
 
-NAMES = [learner.name for learner in LEARNERS if learner.problem_type is Problem]
+ELSEWHERE = ("columns", "column_trees", "self_trained")  # they need more than labels, and have files of their own
+NAMES = [learner.name for learner in LEARNERS if learner.problem_type is Problem and learner.name not in ELSEWHERE]
 pytestmark = pytest.mark.parametrize("name", [*NAMES, "neighbours"])
 
 

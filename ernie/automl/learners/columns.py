@@ -95,7 +95,7 @@ class ColumnTrees(CrossValidatedLearner):
 
 
 def _has_columns(problem: Problem) -> bool:
-    return len(problem) > 0 and getattr(problem, "labels_suffice", True) and bool(_columns(problem))
+    return problem.labels_suffice and bool(_columns(problem))
 
 
 def _columns(problem: Problem) -> Sequence[Column]:
