@@ -1,7 +1,7 @@
 """A model beside the baselines on the same documents, as metrics.json holds it and in words."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from ernie.linear.baseline import Baseline, constant_answer, most_documents
 from ernie.tasks import Example, Prediction
 from ernie.tasks.intervals import TalliedTask, summed_by_group
+from ernie.tasks.regression import Regression
 from ernie.tasks.whole_text import WholeTextTask
 
 log = logging.getLogger(__name__)
 
-RESAMPLES = 1000
+RESAMPLES, RESAMPLES_AT_ONCE = 2000, 100
+LOSERS_ERROR = 4  # times its usual one; with 3, equal regressions get a verdict in up to 8% of small simulated files
 MIN_DOCUMENTS = 10  # independent ones, for a verdict; resampling fewer says nothing
 NAMES = {"constant": "a constant answer", "tfidf": "TF-IDF", "lookup": "a plain lookup"}
 
@@ -43,16 +45,53 @@ def compare(
 def beside(
     model: TaskAnswers, rival: TaskAnswers, examples: Sequence[Example], groups: np.ndarray | None = None
 ) -> dict[str, Any]:
-    """By a paired bootstrap: both are scored on the same resamples of the groups."""
+    """The rival's metrics, and the model's `lead` in the main one."""
     tallies = np.array([list(map(task.tally, examples, answers)) for task, answers in (model, rival)], float)
-    tallies = np.array([summed_by_group(own, groups) for own in tallies])  # [2, groups, tallies]
-    generator, count = np.random.default_rng(0), tallies.shape[1]
-    draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    totals = np.array([tallies.sum(1), *(draw @ tallies for draw in draws)])  # [1 + resamples, 2, tallies]
-    ours, theirs = model[0].main_score(totals.T)
-    low, high = np.quantile((ours - theirs)[1:], (0.025, 0.975))
-    lead = {"value": float(ours[0] - theirs[0]), "low": float(low), "high": float(high)}
+    wins = _wins_in_correlation if isinstance(model[0], Regression) else _wins_in_counts
+    lead = paired_lead(tallies.swapaxes(0, 1), model[0].main_score, groups, wins)
     return rival[0].metrics(examples, rival[1]) | {"lead": lead}
+
+
+def _wins_in_counts(tallies: np.ndarray) -> np.ndarray:
+    """For tallies that begin with what is right, and go on with what that is divided by."""
+    wins = np.full((2, *tallies.shape[1:]), max(tallies.max((1, 2)).mean(), 1))
+    wins[0, 1, 0] = wins[1, 0, 0] = 0
+    return wins
+
+
+def _wins_in_correlation(tallies: np.ndarray) -> np.ndarray:
+    """The true value is a standard deviation above the mean. The winner hits it, and the loser misses it."""
+    total = tallies.sum(0).T  # [tallies, 2]
+    means = total[1:3] / total[0]
+    deviations = np.sqrt(np.maximum(total[3:5] / total[0] - means**2, 0))
+    correlations = (total[5] / total[0] - means.prod(0)) / np.maximum(deviations.prod(0), 1e-6)
+    misses = LOSERS_ERROR * np.sqrt(np.maximum(1 - correlations**2, 1e-4)) * (1 - np.eye(2))  # in standard deviations
+    gold, found = np.broadcast_arrays(means[0] + deviations[0], means[1] + deviations[1] * (1 - misses))
+    return tallies[:, 0, 0].mean() * np.stack([gold**0, gold, found, gold**2, found**2, gold * found], -1)
+
+
+def paired_lead(
+    tallies: np.ndarray,
+    score: Callable[[np.ndarray], np.ndarray],
+    groups: np.ndarray | None = None,
+    wins: Callable[[np.ndarray], np.ndarray] = _wins_in_counts,
+) -> dict[str, float]:
+    """The first model's lead in `score`, with its 95% interval. `tallies` is [documents, 2 models, tallies].
+
+    Both are scored under the same random weights of the groups (the Bayesian bootstrap). Resampling alone is certain
+    of whatever a few documents agree on, so `wins` imagines two more groups of the usual size [2, 2 models, tallies],
+    of which each model wins one. For accuracy, the interval then excludes 0 where McNemar's mid-p test rejects.
+    """
+    by_group, generator = summed_by_group(tallies, groups), np.random.default_rng(0)
+    distinct, copies = np.unique(np.concatenate([by_group, wins(by_group)]), axis=0, return_counts=True)
+    draws = (
+        generator.standard_gamma(copies, (RESAMPLES_AT_ONCE, len(copies)))
+        for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)
+    )
+    totals = np.concatenate([[by_group.sum(0)], *(np.tensordot(weights, distinct, 1) for weights in draws)])
+    leads = np.subtract(*score(totals.T))  # [1 + resamples]
+    value, (low, high) = leads[0], np.quantile(leads[1:], (0.025, 0.975))
+    return {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}
 
 
 def in_words(comparison: Comparison) -> str:
