@@ -39,6 +39,10 @@ BAD_BODIES = [
     (b'{"texts": ["w5"], "\\udc00": 1}', 422),
     (b'["w5"]', 422),
     (b"{}", 422),
+    (b'{"texts": ["w5"], "rows": []}', 422),
+    (b'{"rows": ["w5"]}', 422),
+    (b'{"rows": null}', 422),
+    (json.dumps({"rows": [{"text": "w5"}] * 1001}).encode(), 413),
     (b'{"texts": "w5"}', 422),
     (b'{"texts": [7]}', 422),
     (b'{"texts": [" "]}', 422),
@@ -128,7 +132,10 @@ def test_a_client_that_leaves_gives_up_its_place(client):
 
 def test_the_api_describes_itself(client):
     route = client.get("/openapi.json").json()["paths"]["/predict"]["post"]
-    assert route["requestBody"]["content"]["application/json"]["schema"]["required"] == ["texts"]
+    assert route["requestBody"]["content"]["application/json"]["schema"]["oneOf"] == [
+        {"required": ["texts"]},
+        {"required": ["rows"]},
+    ]
     assert {"200", "413", "422", "503"} <= route["responses"].keys()
     assert client.get("/docs").status_code == 200
 

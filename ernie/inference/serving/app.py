@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.batching import BatchQueue, ClientLeft, QueuedEngine
-from ernie.inference.serving.metrics import Metrics
+from ernie.inference.serving.metrics import Metrics, labels_of
 from ernie.inference.serving.options import ServerOptions
 from ernie.inference.serving.protocol import Predictions, Question, Refusal, reply, respond
 from ernie.inference.serving.uploads import FORM_SCHEMA, read_uploads
@@ -47,16 +47,22 @@ Answer = Callable[[Request, bytes], Awaitable[bytes]]  # from a request and its 
 
 
 def build_app(
-    predictor: BasePredictor, model_thread: Executor, limits: ServerOptions, aborted: threading.Event | None = None
+    predictor: BasePredictor,
+    model_thread: Executor,
+    limits: ServerOptions,
+    aborted: threading.Event | None = None,
+    identity: dict[str, Any] | None = None,
 ) -> FastAPI:
     """`model_thread` runs the encoders' batches. The rest of a request runs on a thread of its own.
 
-    Once `aborted` is set, the requests in hand are refused, and their work stops.
+    Once `aborted` is set, the requests in hand are refused, and their work stops. `identity` is what the health
+    check says of the model's files.
     """
     is_aborted = (aborted or threading.Event()).is_set
     own = isinstance(predictor, BasePredictor)  # anything else with `predict` and a `spec` runs whole on that thread
     task = predictor.task if own else predictor.spec.task  # type: ignore[attr-defined]
-    app, metrics = FastAPI(title="ernie serve", summary=f"A {task.name} model.", redoc_url=None), Metrics()
+    app, metrics = FastAPI(title="ernie serve", summary=f"A {task.name} model.", redoc_url=None), Metrics(task)
+    described = (identity or {}) | {"labels": len(labels_of(task))}
     queue = BatchQueue(model_thread, metrics.note_batch)
     request_threads = ThreadPoolExecutor(limits.max_queue, "request") if own else model_thread
     upload_threads = ThreadPoolExecutor(UPLOADS_AT_ONCE, "upload")
@@ -69,7 +75,7 @@ def build_app(
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Answers at once, whatever the model is doing."""
-        return {"status": "ok", "task": task.name, "requests": held}
+        return {"status": "ok", "task": task.name, "requests": held, "model": described}
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:
@@ -78,7 +84,7 @@ def build_app(
 
     @app.post("/predict", **_route("application/json", Question.model_json_schema(), _REFUSALS))
     async def predict(request: Request) -> Response:
-        """One answer for each text. Texts of any length are read whole."""
+        """One answer for each text, or each row. Texts of any length are read whole."""
         return await measured(request, answer_texts)
 
     @app.post("/predict/files", **_route("multipart/form-data", FORM_SCHEMA, _REFUSALS | _UPLOAD_REFUSALS))
@@ -133,7 +139,9 @@ def build_app(
                 raise ClientLeft
             left = threading.Event()
             model = predictor.with_engines(partial(QueuedEngine, queue, left)) if own else predictor
-            answering = request_threads.submit(work, model, count=metrics.documents.inc, left=left if own else None)
+            answering = request_threads.submit(
+                work, model, count=metrics.documents.inc, left=left if own else None, observe=metrics.note_answers
+            )
             return await watched(request, answering, left)
 
     async def watched(request: Request, future: "Future[Result]", left: threading.Event) -> Result:

@@ -15,16 +15,28 @@ from reader.tables.table import excerpt
 from tokenization.errors import InputError
 
 MOST_DEPTH = 32
+INPUTS = ("texts", "rows")  # a question has exactly one of them
 _EXAMPLE: dict[str, Any] = {"texts": ["a whole document", "another"]}
 _TOO_DEEP = f"The body is nested more than {MOST_DEPTH} deep."
 
 
 class Question(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        json_schema_extra={"examples": [_EXAMPLE], "oneOf": [{"required": [name]} for name in INPUTS]},
+    )
 
-    texts: list[Any] = Field(description="Texts, two-item lists for pairs, or the objects that the model's task takes.")
+    texts: list[Any] = Field(
+        [], description="Texts, two-item lists for pairs, or the objects that the model's task takes."
+    )
     explain: bool = Field(False, description="Add each predicted label's passages, and each segment's score.")
     top_k: int | None = Field(None, ge=1, description="Keep only this many labels, likeliest first.")
+    rows: list[dict[str, Any]] = Field([], description="In place of `texts`: for each document, its cells by column.")
+
+    @property
+    def documents(self) -> list[Any]:
+        return self.rows or self.texts
 
 
 class Predictions(BaseModel):
@@ -43,12 +55,17 @@ def respond(
     max_texts: int,
     count: Callable[[int], object] = int,
     left: threading.Event | None = None,
+    observe: Callable[[list[Prediction]], object] = len,
 ) -> bytes:
-    """`count` is told how many documents were answered. Once `left` is set, the work ends with ClientLeft."""
+    """`count` is told how many documents were answered, and `observe` their answers.
+
+    Once `left` is set, the work ends with ClientLeft.
+    """
     question = _question_in(body)
-    if len(question.texts) > max_texts:
-        raise HTTPException(413, f"There are more than {max_texts:,} texts. Send fewer, or raise --max_texts.")
-    return reply(predictor, question, count, left)
+    if len(question.documents) > max_texts:
+        kind = "rows" if question.rows else "texts"
+        raise HTTPException(413, f"There are more than {max_texts:,} {kind}. Send fewer, or raise --max_texts.")
+    return reply(predictor, question, count, left, observe=observe)
 
 
 def reply(
@@ -57,17 +74,19 @@ def reply(
     count: Callable[[int], object],
     left: threading.Event | None,
     ids: Sequence[str] = (),
+    observe: Callable[[list[Prediction]], object] = len,
 ) -> bytes:
     """Texts that came from files have `ids`. Others are known by their positions."""
     try:
         if left is None:
-            predictions = predictor.predict(question.texts, explain=question.explain, top_k=question.top_k)
+            predictions = predictor.predict(question.documents, explain=question.explain, top_k=question.top_k)
             predictions = [one | {"id": ids[at]} for at, one in enumerate(predictions)] if ids else predictions
         else:
             predictions = list(_answers_while_wanted(predictor, question, left, ids))
     except InputError as error:
         raise HTTPException(422, str(error)) from None
     count(len(predictions))
+    observe(predictions)
     return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
 
 
@@ -75,7 +94,7 @@ def _answers_while_wanted(
     predictor: BasePredictor, question: Question, left: threading.Event, ids: Sequence[str]
 ) -> Iterator[Prediction]:
     """A stream reads a chunk of documents at a time, so this also stops word models, which have no engine to stop."""
-    examples = [predictor.task.example_of(item, index) for index, item in enumerate(question.texts)]
+    examples = [predictor.task.example_of(item, index) for index, item in enumerate(question.documents)]
     if ids:
         examples = [example._replace(id=name, place=name) for example, name in zip(examples, ids, strict=True)]
     answers = predictor.stream(examples, explain=question.explain, top_k=question.top_k)
@@ -97,7 +116,10 @@ def _question_in(body: bytes) -> Question:
     _check_depth_and_unicode(content)
     if not isinstance(content, dict):
         raise HTTPException(422, f"The body is not a JSON object. {remedy}")
-    return question_of(content, remedy)
+    question = question_of(content, remedy)
+    if sum(name in content for name in INPUTS) != 1:
+        raise HTTPException(422, f"The body needs exactly one of `texts` and `rows`. {remedy}")
+    return question
 
 
 def question_of(content: dict[str, Any], remedy: str) -> Question:

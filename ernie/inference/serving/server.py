@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from ernie.inference.blend_folder import load_model
 from ernie.inference.predictor import BasePredictor
+from ernie.inference.serving.identity import identity_of
 from ernie.inference.serving.model_thread import ModelThread
 from ernie.inference.serving.options import ServeOptions
 from ernie.runtime import require
@@ -33,7 +34,7 @@ def serve_model(options: ServeOptions) -> None:
         model_thread, model = ModelThread(), load_model(options)
         _warm_up(model)
         aborted = threading.Event()
-        app = build_app(model, model_thread, options, aborted)
+        app = build_app(model, model_thread, options, aborted, identity_of(str(options.model)))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
 
         def answer_requests() -> None:

@@ -13,7 +13,7 @@ from fastapi import HTTPException
 
 from ernie.inference.serving.batching import ClientLeft
 from ernie.inference.serving.options import ServerOptions
-from ernie.inference.serving.protocol import Question, question_of
+from ernie.inference.serving.protocol import INPUTS, Question, question_of
 from ernie.options.base import BOOLEANS
 from reader.documents.options import DocumentOptions
 from reader.documents.pool import Source, read_files
@@ -27,7 +27,7 @@ FORM_SCHEMA = {
     "required": [FILES],
     "properties": {
         FILES: {"type": "array", "items": {"type": "string", "format": "binary"}},
-        **{name: own for name, own in Question.model_json_schema()["properties"].items() if name != "texts"},
+        **{name: own for name, own in Question.model_json_schema()["properties"].items() if name not in INPUTS},
     },
 }
 _REMEDY = f"Send multipart/form-data with each file under the name `{FILES}`, as `curl -F {FILES}=@a.pdf` does."
