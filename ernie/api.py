@@ -23,6 +23,7 @@ from ernie.inference.serving.options import ServeOptions
 from ernie.inference.serving.server import serve_model
 from ernie.inference.writers import check_output, write_answers
 from ernie.models.loading import load_tokenizer_of
+from ernie.monitoring.options import ComparisonOptions, DriftOptions, check_report
 from ernie.options import (
     EmbedOptions,
     EvalOptions,
@@ -34,7 +35,7 @@ from ernie.options import (
 )
 from ernie.runtime import choose_device
 from ernie.runtime.logs import counted, show_progress, showing_progress
-from ernie.tasks import Example
+from ernie.tasks import Example, Prediction
 from ernie.tasks.fields import Fields
 from ernie.tasks.intervals import main_score
 from ernie.tasks.spec import overrides_in
@@ -112,15 +113,26 @@ def load(model: str | Path, **flags: Any) -> BasePredictor:
 
 @takes_frames
 def evaluate(**flags: Any) -> dict[str, Any]:
-    """The metrics of a `model` on a labelled `input` file."""
-    options = EvalOptions.parse(flags)
+    """The metrics of a `model` on a labelled `input` file, and its lead over the model that it is scored `against`."""
+    options = ComparisonOptions.parse(flags)
+    if options.report and not options.against:
+        raise InputError("--report: the page compares two models. Give the other with --against, or leave this out.")
     ranks = Ranks(options)
-    predictor, examples = _open(ranks.agreed(options), labelled=True)
-    task, known = predictor.task, list(examples)
+    ranks.on_leader(lambda: check_report(options.report, options.input))
+    predictor, examples = _open(options := ranks.agreed(options), labelled=True)
+    task, known, groups = predictor.task, list(examples), None
     task.check_scored(str(options.input), known)  # a wrong label shows before any time is spent
     warn_of_one_class(str(options.input), known)
-    found = ranks.share(partial(predictor.stream, batch_size=options.batch_size), known)
-    answers = [task.abridged(*pair) for pair in zip(known, counted(found, len(known)), strict=True)]
+    if options.against:
+        from ernie.monitoring.against import compare_models, open_rival  # SciPy's solvers are slow to import
+
+        rival = open_rival(predictor, known, options)
+
+    def answers_of(model: BasePredictor, rows: list[Example]) -> list[Prediction]:
+        found = ranks.share(partial(model.stream, batch_size=options.batch_size), rows)
+        return [model.task.abridged(*pair) for pair in zip(rows, counted(found, len(rows)), strict=True)]
+
+    answers = answers_of(predictor, known)
     if isinstance(task, WholeTextTask | Fields):
         from ernie.linear.comparison import compare, verdict  # SciPy's solvers are slow to import
         from ernie.splits.rows import duplicates_among
@@ -132,7 +144,27 @@ def evaluate(**flags: Any) -> dict[str, Any]:
             and (conclusion := verdict(compare((task, answers), known, None, groups))).warns
         ):
             log.warning("%s", conclusion.text)
-    return {"documents": len(known), **task.metrics(known, answers)}
+    metrics = {"documents": len(known), **task.metrics(known, answers)}
+    if options.against:
+        from ernie.monitoring.pages import announce_comparison
+
+        found = compare_models(task, known, answers, rival, answers_of(rival.model, rival.examples), groups)
+        metrics["against"] = found.result
+        ranks.on_leader(lambda: announce_comparison(found, options))
+    return metrics
+
+
+@takes_frames
+def drift(**flags: Any) -> dict[str, Any]:
+    """Whether the documents of `input` are unlike those that a `model` learnt from, and how. It needs no labels."""
+    options = DriftOptions.parse(flags)
+    check_report(options.report, options.input)
+    from ernie.monitoring.drift import find_drift  # scikit-learn is slow to import
+    from ernie.monitoring.pages import announce_drift
+
+    found = find_drift(*_open(options, labelled=False), options)
+    announce_drift(found, options)
+    return found.result
 
 
 @takes_frames

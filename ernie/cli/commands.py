@@ -15,7 +15,8 @@ from ernie.automl.options import AutoOptions
 from ernie.cli.flags import parse_flags
 from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.serving.options import ServeOptions
-from ernie.options import EmbedOptions, EvalOptions, ExportOptions, Options, PredictOptions, TrainOptions
+from ernie.monitoring.options import ComparisonOptions, DriftOptions
+from ernie.options import EmbedOptions, ExportOptions, Options, PredictOptions, TrainOptions
 from ernie.runtime.logs import show_progress
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest
@@ -49,9 +50,10 @@ COMMANDS = {
     "audit": Command("Rank rows by how doubtful their label is.", AuditOptions, ernie.audit),
     "auto": Command("Find the best model that a time limit allows.", AutoOptions, ernie.auto),
     "train": Command("Fine-tune a model on whole documents, and evaluate it.", TrainOptions, ernie.train),
-    "eval": Command("Score a model on a labelled file.", EvalOptions, ernie.evaluate),
+    "eval": Command("Score a model on a labelled file, alone or against another.", ComparisonOptions, ernie.evaluate),
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
     "suggest": Command("Choose the unlabelled rows most worth labelling.", SuggestOptions, ernie.suggest),
+    "drift": Command("Tell whether new documents are unlike the training data.", DriftOptions, ernie.drift),
     "embed": Command("Write one vector for each whole document.", EmbedOptions, ernie.embed),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
     "serve": Command("Answer HTTP requests with a model.", ServeOptions, _serve),

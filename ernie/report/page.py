@@ -1,4 +1,4 @@
-"""Fills the template. Everything that came from a user's files is escaped."""
+"""Fills a template. Everything that came from a user's files is escaped."""
 
 import math
 import re
@@ -31,6 +31,11 @@ class Report:
 
 
 def write_report(report: Report, path: Path) -> None:
+    charts = charts_of(report.history, report.main_metric)
+    write_page("report.html", path, report=report, charts=charts, verdict=verdict, rivals=NAMES)
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("ernie.report"),
         autoescape=True,
@@ -41,8 +46,8 @@ def write_report(report: Report, path: Path) -> None:
     environment.filters.update(
         number=_number, thousands="{:,}".format, setting=_setting, clip=_clip, parts=_PART.findall
     )
-    charts = charts_of(report.history, report.main_metric)
-    page = environment.get_template("report.html").render(report=report, charts=charts, verdict=verdict, rivals=NAMES)
+    environment.filters.update(percent="{:.1%}".format, signed="{:+.3f}".format)
+    page = environment.get_template(template).render(values)
     with atomic_file(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")  # a file's name can hold lone surrogates
 
