@@ -45,6 +45,16 @@ def test_health_names_the_model_and_metrics_count_its_answers(model):
     assert counts_in(families, "ernie_acceptance_total") == Counter(json.dumps(one["accepted"]) for one in answers)
 
 
+def test_rows_get_the_answers_of_their_texts(model):
+    texts = [row["text"] for row in topics(3, seed=1)]
+    with ThreadPoolExecutor(1) as thread:
+        client = TestClient(build_app(ernie.load(model), thread, ServerOptions()))
+        answered = client.post("/predict", json={"rows": [{"text": text, "price": 12} for text in texts]})
+        refused = client.post("/predict", json={"rows": [{"text": texts[0]}, {"price": 12}]})
+    assert answered.json() == {"predictions": ernie.load(model).predict(texts)}
+    assert refused.status_code == 422 and "rows[1]" in refused.json()["detail"]
+
+
 def test_a_copy_has_the_same_fingerprint_and_other_thresholds_have_another(model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "copy")
     assert identity_of(str(copy)) == identity_of(str(model)) | {"name": "copy"}

@@ -94,7 +94,7 @@ def _answers_while_wanted(
     predictor: BasePredictor, question: Question, left: threading.Event, ids: Sequence[str]
 ) -> Iterator[Prediction]:
     """A stream reads a chunk of documents at a time, so this also stops word models, which have no engine to stop."""
-    examples = [predictor.task.example_of(item, index) for index, item in enumerate(question.documents)]
+    examples = [predictor.example_of(item, index) for index, item in enumerate(question.documents)]
     if ids:
         examples = [example._replace(id=name, place=name) for example, name in zip(examples, ids, strict=True)]
     answers = predictor.stream(examples, explain=question.explain, top_k=question.top_k)
