@@ -103,10 +103,12 @@ def _label_mix(whole: AnswerCounts, independent: AnswerCounts, scope: Reference)
     """The largest change comes first. `moved` is by Fisher's exact test, with Bonferroni's correction."""
     names = list(dict.fromkeys([*scope.label_shares, *whole.labels]))
     expected, count = np.array([scope.label_shares.get(name, 0.0) for name in names]), round(independent.documents)
-    now, before = np.round([independent.labels[name] for name in names]), np.round(expected * scope.documents)
+    # [2, labels]. Copies count in the expected shares, but must prove nothing, so a move has to show both ways.
+    shares = np.array([[own.labels[name] / own.documents for name in names] for own in (whole, independent)])
+    now, before = np.round(shares * count), np.round(expected * scope.documents)
     by_chance = stats.hypergeom(count + scope.documents, now + before, count)
     tail = np.minimum(by_chance.cdf(now), by_chance.sf(now - 1))
-    moved = (2 * len(names) * tail <= FALSE_ALARM_RATE) & (np.abs(now / count - expected) > tolerance(expected))
+    moved = (2 * len(names) * tail <= FALSE_ALARM_RATE) & (np.abs(shares - expected) > tolerance(expected))
     mix = {
         name: {
             "share": whole.labels[name] / whole.documents,
@@ -114,6 +116,6 @@ def _label_mix(whole: AnswerCounts, independent: AnswerCounts, scope: Reference)
             "moved": bool(has_moved),
             "out_of_scope": whole.strangers_labels[name] / max(whole.labels[name], 1),
         }
-        for name, share, has_moved in zip(names, expected, moved, strict=True)
+        for name, share, has_moved in zip(names, expected, moved.all(0), strict=True)
     }
     return dict(sorted(mix.items(), key=lambda pair: -abs(pair[1]["share"] - pair[1]["expected"])))

@@ -136,6 +136,17 @@ def test_tiny_files_and_texts_without_words(drift_of, texts, tmp_path):
     assert found["documents"] == len(texts) and (len(texts) > 1 or not found["drifted"])
 
 
+def test_a_trained_model_tells_new_subjects_from_more_of_the_same(fit, tmp_path):
+    rows = [row | {"label": name} for name in FAMILIAR for row in mail(name, 300)]
+    model, same = fit(rows[::2]), rows[1::2]
+    calm, changed = (
+        ernie.drift(model=model, input=write_lines(tmp_path / "a.jsonl", own))
+        for own in (same, same + mail("golf", 75))
+    )
+    assert (calm["drifted"], changed["drifted"]) == (False, True)
+    assert set(changed["themes"][0]["words"]) <= set(SUBJECTS["golf"].split())
+
+
 def test_a_model_without_a_scope_is_refused_with_the_remedy(fit, tmp_path, capsys):
     model, path = fit(topics(30), out_of_scope_rate=0), write_lines(tmp_path / "a.jsonl", topics(9))
     assert main(["drift", "--model", str(model), "--input", str(path)]) == 2
