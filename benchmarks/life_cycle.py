@@ -21,7 +21,6 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
-from ernie.monitoring.drift_verdict import drift_verdict
 
 import ernie
 from benchmarks.common import CHECKOUT, hardware, run, say
@@ -29,6 +28,9 @@ from benchmarks.intervals import wilson
 from benchmarks.suite import encoder_for, run_other, write_job
 from benchmarks.suite_sets import DataSet, Row, read_rows, write_rows
 from ernie.automl.encoders import PREFIXES
+from ernie.monitoring.drift_verdict import drift_verdict
+from ernie.splits import near_duplicates
+from ernie.tasks import Example
 from reader.label_names import name_as_words
 from reader.storage import cache_root
 
@@ -42,6 +44,7 @@ COLUMNS = {
     "imdb_genre": "rank,title,director,actors,year,runtime,rating,votes,revenue,metascore",
 }
 NO_CLASS = "oos"  # CLINC150's label for messages that have none
+FIRST_DAY_SECONDS, SECONDS = 200, 360
 WITHHELD, PRECISION = 3, 0.9
 DRAWS, DRAWN, STRANGERS = 100, 500, 100
 SETFIT_TEMPLATE, SETFIT_COPIES = "This sentence is {}", 2  # as SetFit's own recipe for no labels has them
@@ -126,8 +129,18 @@ def scope(name: str, case: Case) -> dict[str, Any]:
     if not any(row["label"] == NO_CLASS for row in test):
         strange = set(random.Random(0).sample(sorted({row["label"] for row in train}), WITHHELD))
     model = case.auto(train_set=case.file("train", [row for row in train if row["label"] not in strange]))
-    answers = list(zip(test, model.predict([row["text"] for row in test]), strict=True))
-    familiar, strangers = ([one for row, one in answers if (row["label"] in strange) == side] for side in (False, True))
+    answers = [
+        one | {"text": row["text"]} for row, one in zip(test, model.predict([row["text"] for row in test]), strict=True)
+    ]
+    familiar, strangers = (
+        [one for row, one in zip(test, answers, strict=True) if (row["label"] in strange) == side]
+        for side in (False, True)
+    )
+
+    def has_drifted(draw: list[Row]) -> bool:
+        groups = near_duplicates([Example(0, one["text"], None, None, "") for one in draw])
+        return bool(drift_verdict(draw, model.scope, groups)["drifted"])
+
     found = accuracy([row for row in test if row["label"] not in strange], [one["label"] for one in familiar])
     found |= {"withheld": sorted(strange), "caught": share([not one["in_scope"] for one in strangers])}
     found["marked"] = share([not one["in_scope"] for one in familiar])
@@ -137,7 +150,7 @@ def scope(name: str, case: Case) -> dict[str, Any]:
             draws = (
                 generator.sample(familiar, DRAWN - count) + generator.sample(strangers, count) for _ in range(DRAWS)
             )
-            found[key] = sum(drift_verdict(draw, model.scope)["drifted"] for draw in draws)
+            found[key] = sum(has_drifted(draw) for draw in draws)
     return found
 
 
@@ -171,10 +184,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"), help="holds the sets' folders")
     parser.add_argument("--output", type=Path, default=Path("output/life_cycle"), help="gets CASE.json")
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--time_limit", type=int, default=200, help="seconds, for `auto` and SetFit")
+    parser.add_argument("--time_limit", type=int, help="seconds, for `auto` and SetFit; default: by the case")
     parser.add_argument("--peers", type=Path, default=cache_root() / "peers", help="where the peers are installed")
-    arguments = parser.parse_args()
-    for name in arguments.cases:
+    given = parser.parse_args()
+    for name in given.cases:
+        usual = FIRST_DAY_SECONDS if name.startswith(("names", "setfit", "nearest")) else SECONDS
+        arguments = argparse.Namespace(**vars(given) | {"time_limit": given.time_limit or usual})
         folder, path = arguments.output / name, arguments.output / f"{name}.json"
         if not path.exists():
             say(f"Running {name}, in {folder}.")

@@ -84,7 +84,15 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
         "Task": blend.task.shown_settings(),
     }
     report = Report(
-        "ernie auto", blend.task.main_metric, read_history(folder.events), splits, settings, False, table, notes
+        "ernie auto",
+        blend.task.main_metric,
+        read_history(folder.events),
+        splits,
+        settings,
+        False,
+        table,
+        notes,
+        classes,
     )
     return conclude(report, blend.task, folder.path) | {"candidates": table} | ({"classes": classes} if classes else {})
 

@@ -20,8 +20,10 @@ from reader.terms import Words
 VIEWS = {"words": 0.5, "bigrams": 0.2, "characters": 0.3}  # each one's share of the likeness of two texts
 STRENGTH, LABEL_STRENGTH = 1.0, 0.3  # the penalties of the fit to the guesses, and of that to the labels
 ROUNDS = 10
-TEMPERATURE = 0.05  # of scores whose highest is 1, on average
-EVENNESS = 0.6  # with 1, the guesses would give every class the same total; with 0, any
+TEMPERATURE = 0.06  # of scores whose highest is 1, on average
+MIN_EVENNESS = 0.3  # with 1, the guesses would give every class the same total; with 0, any
+# The first guess's mistakes alone make its classes' sizes vary by about this, times the logarithm of their number.
+CHANCE_VARIATION, CLEAR_VARIATION = 0.1, 0.25  # with so much more, the sizes clearly differ
 SMALL_CLASS_BOOST = 0.3  # with 1, the shrinkage of a small class's scores would be undone wholly
 USEFUL_NAMES = 0.25  # the mean score that names give labelled documents' own classes, at which they count in full
 MIN_POOL_PER_LABEL = 3  # with fewer unlabelled documents, the first guess stands
@@ -34,6 +36,7 @@ class Shares(NamedTuple):
     vectors: float  # of the likeness of two texts
     name_words: float  # the weight of having a name's words, beside that of having a vector like the name's
     first_guess: float  # stays in every later one
+    evenness: float  # where the classes look alike in size
 
     @classmethod
     def for_texts_of(cls, words: float) -> "Shares":
@@ -41,7 +44,7 @@ class Shares(NamedTuple):
         return cls(*(float(np.interp(place, ends, own)) for own in zip(MESSAGES, ARTICLES, strict=True)))
 
 
-MESSAGES, ARTICLES = Shares(0.7, 0.3, 0.4), Shares(0.25, 0.6, 0.15)
+MESSAGES, ARTICLES = Shares(0.7, 0.25, 0.45, 0.9), Shares(0.25, 0.6, 0.15, 0.6)
 
 
 class WordFeatures(NamedTuple):
@@ -112,8 +115,9 @@ class SelfTrainer:
         guess = first = self._first_guess(rows, targets, pool if has_pool else np.arange(len(self._vectors)))
         if not has_pool:
             return first
+        evenness = self._evenness(first.scores[pool])
         for _ in range(ROUNDS):
-            guesses = softmax(_evened(guess, pool).scores / TEMPERATURE).astype(np.float32)
+            guesses = softmax(_evened(guess, pool, evenness).scores / TEMPERATURE).astype(np.float32)
             guesses[guesses < 1e-6] = 0  # or products slow down on subnormal numbers
             guesses[rows], guesses[self._documents :] = targets, np.eye(self._labels)
             fitted = self._fitted(guesses)
@@ -121,7 +125,13 @@ class SelfTrainer:
             fitted *= np.maximum(own, max(0.3 * own.mean(), 1e-6)) ** -SMALL_CLASS_BOOST
             kept = self._shares.first_guess
             guess = (fitted.standardized(pool) * (1 - kept) + first * kept).standardized(pool)
-        return _evened(guess, pool)
+        return _evened(guess, pool, evenness)
+
+    def _evenness(self, scores: np.ndarray) -> float:
+        """Evening out the classes mends many mistakes if they are alike in size, and makes more if they are not."""
+        sizes = np.bincount(scores.argmax(1), minlength=self._labels)
+        excess = sizes.std() / sizes.mean() - CHANCE_VARIATION * np.log(self._labels)
+        return float(np.interp(excess, [0, CLEAR_VARIATION], [self._shares.evenness, MIN_EVENNESS]))
 
     def _first_guess(self, rows: np.ndarray, targets: np.ndarray, usual: np.ndarray) -> Guess:
         """Names count as far as the labels bear them out. A class without an example has only its name to go by."""
@@ -183,10 +193,10 @@ class SelfTrainer:
         return self._of_dual(dual, guesses - dual / self._inverse.diagonal()[:, None])
 
 
-def _evened(guess: Guess, pool: np.ndarray) -> Guess:
+def _evened(guess: Guess, pool: np.ndarray, evenness: float) -> Guess:
     """With a bias that brings the classes' totals closer to each other. Without it, a few classes swallow the rest."""
     chances, factors = softmax(guess.scores[pool].astype(float) / TEMPERATURE), np.ones(len(guess.bias))
     for _ in range(10):
         totals = factors * ((1 / (chances @ factors)) @ chances)
-        factors = (factors * totals.mean() / np.maximum(totals, 0.1)) ** EVENNESS
+        factors = (factors * totals.mean() / np.maximum(totals, 0.1)) ** evenness
     return guess.shifted(TEMPERATURE * np.log(factors, dtype=np.float32))

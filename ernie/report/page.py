@@ -28,6 +28,7 @@ class Report:
     trial: bool = False  # --fast_dev_run
     candidates: Sequence[dict[str, Any]] = ()  # of `ernie auto`
     notes: Sequence[str] = ()
+    classes: Sequence[dict[str, Any]] = ()  # what `ernie auto` made of the unlabelled documents
 
 
 def write_report(report: Report, path: Path) -> None:
