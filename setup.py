@@ -17,6 +17,7 @@ DOCUMENTS += ["lxml>=5.4", "inscriptis>=2.7.5", "cssselect2>=0.8", "tinycss2>=1.
 DOCUMENTS += ["olefile>=0.47", "compressed-rtf>=1.0.7", "striprtf>=0.0.29"]  # Outlook
 DASHBOARD = ["tensorboardX>=2.6.2"]
 TEST = ["pytest>=8", "pytest-xdist", "httpx>=0.25", "hypothesis", "pandas", "polars", "python-docx>=1.1"]
+TEST += ["playwright"]
 CHECKS = ["ruff", "mypy", "types-PyYAML", "import-linter", "seqeval"]
 
 setup(
@@ -30,7 +31,11 @@ setup(
     # Named, not discovered: other distributions ship packages called `tests`, `scripts` and `configs`.
     packages=[*find_packages(include=["ernie*", "reader*", "tokenization*"]), "ernie.configs"],
     package_dir={"ernie.configs": "configs"},
-    package_data={"ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"], "ernie.report": ["templates/*"]},
+    package_data={
+        "ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"],
+        "ernie.report": ["templates/*"],
+        "ernie.review": ["static/*"],
+    },
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[
         "chardet>=7.8",  # 7.7 takes English with a few Chinese words in GBK for Windows-1252

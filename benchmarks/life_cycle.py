@@ -73,7 +73,7 @@ class Case:
 
 def share(marks: list[bool]) -> list[float]:
     """With its 95% interval."""
-    return [round(one, 4) for one in (np.mean(marks), *wilson(sum(marks), len(marks)))] if marks else []
+    return [round(one, 4) for one in (sum(marks) / len(marks), *wilson(sum(marks), len(marks)))] if marks else []
 
 
 def accuracy(rows: list[Row], labels: list[str]) -> dict[str, Any]:

@@ -33,6 +33,7 @@ from ernie.options import (
     PredictOptions,
     TrainOptions,
 )
+from ernie.review.options import ReviewOptions
 from ernie.runtime import choose_device
 from ernie.runtime.logs import counted, show_progress, showing_progress
 from ernie.tasks import Example, Prediction
@@ -215,7 +216,17 @@ def serve(**flags: Any) -> None:
     serve_model(ServeOptions.parse(flags))
 
 
-def _input_of(options: EvalOptions | TextOptions) -> str:
+@showing_progress()
+def review(**flags: Any) -> None:
+    """Serve a page on which a person labels and corrects `input`, until SIGTERM or Ctrl-C. Decisions go to `output`."""
+    options = ReviewOptions.parse(flags)
+    _input_of(options)
+    from ernie.review.server import serve_review
+
+    serve_review(options)
+
+
+def _input_of(options: ReviewOptions | EvalOptions | TextOptions) -> str:
     if not options.input:
         raise InputError("No file was chosen. Give --input.")
     if options.input != "-" and not Path(options.input).exists():

@@ -11,6 +11,7 @@ from reader.tables.columns import Columns, column_index, column_key
 from reader.tables.table import excerpt
 from tokenization.errors import InputError
 
+REVIEW_COLUMNS = ("review.key", "review.reviewer", "review.time")  # of the decisions that `ernie review` writes
 _OUR_DETAIL = re.compile(r"(.*)\.(probability|accepted|page|text|source)")  # of a table that `predict` wrote
 
 
@@ -35,7 +36,7 @@ def field_columns(
     for index, name in enumerate(map(str.strip, table.columns)):
         detail = _OUR_DETAIL.fullmatch(name)
         is_free = index not in columns and index not in table.about_files and keys[index] not in taken
-        if is_free and name and not (detail and detail[1] in table.columns):
+        if is_free and name and name not in REVIEW_COLUMNS and not (detail and detail[1] in table.columns):
             found[name] = column_index(where, table.columns, "label_column", table.columns[index])
     if labelled and not found:
         raise InputError(f"{where}: there is no column beside the document and its id. Add one for each field.")

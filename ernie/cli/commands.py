@@ -17,6 +17,7 @@ from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.serving.options import ServeOptions
 from ernie.monitoring.options import ComparisonOptions, DriftOptions
 from ernie.options import EmbedOptions, ExportOptions, Options, PredictOptions, TrainOptions
+from ernie.review.options import ReviewOptions
 from ernie.runtime.logs import show_progress
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest
@@ -54,6 +55,7 @@ COMMANDS = {
     "predict": Command("Answer every row of a file, in order.", PredictOptions, ernie.predict),
     "suggest": Command("Choose the unlabelled rows most worth labelling.", SuggestOptions, ernie.suggest),
     "drift": Command("Tell whether new documents are unlike the training data.", DriftOptions, ernie.drift),
+    "review": Command("Label and correct documents in a browser.", ReviewOptions, ernie.review),
     "embed": Command("Write one vector for each whole document.", EmbedOptions, ernie.embed),
     "export": Command("Write a model for ONNX Runtime or Paddle Inference.", ExportOptions, ernie.export),
     "serve": Command("Answer HTTP requests with a model.", ServeOptions, _serve),

@@ -24,6 +24,11 @@ class PagedText(str):
         return len(self._starts)
 
     @property
+    def page_starts(self) -> list[int]:
+        """The offset of each page's first character."""
+        return list(self._starts)
+
+    @property
     def ocr_pages(self) -> list[int]:
         """The pages, from 1, that were read by OCR."""
         return list(self._ocr_pages)

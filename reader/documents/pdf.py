@@ -29,7 +29,7 @@ SAME_LINE = 80  # the similarity, out of 100, from which a recognized line is on
 
 
 def read_pdf(path: Path, options: DocumentOptions = DEFAULTS) -> PagedText:
-    with _opened(path) as document:
+    with opened(path) as document:
         from reader.documents.pdf_page import Kind, render
 
         def picture_of(number: int) -> "Image":
@@ -65,7 +65,7 @@ def read_pdf(path: Path, options: DocumentOptions = DEFAULTS) -> PagedText:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     try:
         import pypdfium2 as pdfium
     except ImportError:

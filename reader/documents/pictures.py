@@ -1,7 +1,7 @@
 """The text of a PNG, a JPEG, or a TIFF of any number of pages."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -31,6 +31,17 @@ def is_picture(path: Path) -> bool:
 def read_picture(path: Path, options: DocumentOptions = DEFAULTS) -> PagedText:
     if options.ocr == "false":
         raise InputError(f"{path}: this is a picture, which only OCR can read. Leave out --ocr false.")
+    with opened_pages(path) as (pages, picture_of):
+        readings = ocr.recognize(path, range(1, pages + 1), picture_of, options)
+    if not any(reading.text for reading in readings.values()):
+        raise ocr.nothing_recognized(path)
+    ocr.warn_of_poor_pages(path, [number for number, reading in readings.items() if reading.is_poor])
+    return PagedText.of_pages(rejoin_words([reading.text for reading in readings.values()]), readings)
+
+
+@contextmanager
+def opened_pages(path: Path) -> Iterator[tuple[int, Callable[[int], "Image"]]]:
+    """How many pages it has, and what gives one, from 1, in grey."""
     ocr.require_pillow(path)
     with open_bytes(path) as file:
         with _reporting_damage(path):
@@ -45,11 +56,7 @@ def read_picture(path: Path, options: DocumentOptions = DEFAULTS) -> PagedText:
                     image.close()  # frees the pixels at their full size
                 return picture
 
-        readings = ocr.recognize(path, range(1, len(frames) + 1), picture_of, options)
-    if not any(reading.text for reading in readings.values()):
-        raise ocr.nothing_recognized(path)
-    ocr.warn_of_poor_pages(path, [number for number, reading in readings.items() if reading.is_poor])
-    return PagedText.of_pages(rejoin_words([reading.text for reading in readings.values()]), readings)
+        yield len(frames), picture_of
 
 
 @contextmanager
