@@ -48,7 +48,8 @@ def simulate(options: ReviewOptions, embed: Embed, rows: list[Row], test: list[R
     material, truth = read_material(options), {row["text"]: row["label"] for row in rows}
     desk = Desk(material, DecisionFile(Path(str(options.output)), material), options.scratch / "skipped.json")
     adviser = Adviser(material, replace(options, encoder=NO_ENCODER))
-    assert isinstance(proposer := adviser.proposer, ClassProposer)
+    proposer = adviser.proposer
+    assert isinstance(proposer, ClassProposer)
     proposer.quick.embed = embed
 
     def catch_up() -> None:
@@ -65,12 +66,13 @@ def simulate(options: ReviewOptions, embed: Embed, rows: list[Row], test: list[R
     catch_up()
     from_names = accuracy(test)
     for turn in range(1, decisions + 1):
-        assert (number := desk.next("teach", "reviewer")) is not None
+        number = desk.next("teach", "reviewer")
+        assert number is not None
         desk.decide(number, truth[material.documents[number].text], None)
         if turn % DECISIONS_PER_FIT == 0 or turn == decisions:
             catch_up()
-    assert (shown := desk.advice.score) is not None
-    found = accuracy(test)
+    shown, found = desk.advice.score, accuracy(test)
+    assert shown is not None
     return {
         "from_names": from_names,
         "accuracy": found,
