@@ -11,7 +11,7 @@ from tokenization.errors import InputError
 
 Result = TypeVar("Result")
 
-FILE_FLAGS = ("train_set", "dev_set", "test_set", "input")
+FILE_FLAGS = ("train_set", "dev_set", "test_set", "input", "unlabelled_set", "label_names")
 _FOLDER_PREFIX = "ernie-frame-"
 
 

@@ -36,6 +36,7 @@ class ReadOptions:
     feature_columns: str | None = None
     # For some of those, what raises BadCell for a cell that a model cannot read.
     cell_checks: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
+    only_labelled_rows: bool = field(default=False, kw_only=True)  # a row whose label is blank is passed over
 
     def columns(self, present: Sequence[str] | None = None) -> dict[str, str]:
         """The names that were asked for, by role. Preferred ones count if they are `present`, or that is unknown."""

@@ -81,9 +81,12 @@ def read_records(
         features = feature_indices(place(path, table.header_line), table, options)
         record = partial(_record, table, columns, parse_label)
         skipped = _SkippedRows(path)
-        rows = 0
+        rows = unlabelled = 0
         try:
             for rows, (line, cells) in enumerate(islice(table.rows, limit), 1):
+                if options.only_labelled_rows and _lacks_label(cells, columns):
+                    unlabelled += 1
+                    continue
                 found = cells if isinstance(cells, Problem) else record(cells, rows - 1, line)
                 if features and isinstance(found, Record):
                     found = _with_cells(found, {name: cells[at] for name, at in features.items()}, options)
@@ -102,6 +105,8 @@ def read_records(
                     )
         finally:
             skipped.report()
+    if unlabelled and rows == unlabelled + skipped.count:
+        raise InputError(f"{file_name(path)}: no row has a label. Leave --train_set out, and give --label_names.")
     if rows == skipped.count and limit != 0:
         cause = f"all {rows:,} rows are bad. Correct them" if rows else "there is only a header. Add rows below it"
         raise InputError(f"{file_name(path)}: no documents, because {cause}.")
@@ -155,6 +160,14 @@ def _columns(
         if name:
             logger.warning("%s: only %s is read as the label. %s", where, excerpt(name), _offer(marked))
     return columns, table
+
+
+def _lacks_label(cells: Sequence[object] | Problem, columns: Columns) -> bool:
+    """An empty list is a label: it says that none of several applies."""
+    if isinstance(cells, Problem) or columns.label is None:
+        return False
+    cell = cells[columns.label]
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())  # NaN is not itself
 
 
 def _offer(marked: list[str]) -> str:

@@ -74,7 +74,7 @@ def test_what_suggest_and_audit_write_can_be_read_again(folder, tmp_path, monkey
     assert {record.id: record.text for record in read_records(tmp_path / "doubts.csv")} == texts
     monkeypatch.setattr("ernie.curation.suggest.EXCEL_CELL", 10)
     ernie.suggest(model=folder / "best", input=folder / "files", output=tmp_path / "next.csv", count=24)
-    assert (tmp_path / "next.csv").read_text("utf-8-sig").startswith("id,label,file\n")
+    assert (tmp_path / "next.csv").read_text("utf-8-sig").startswith("id,label,file,suggested\n")
     assert all(one.text == texts[f"files/{one.id}"] for one in read_records(tmp_path / "next.csv", labelled=False))
 
 

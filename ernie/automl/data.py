@@ -12,6 +12,7 @@ from ernie.automl.guidance import NO_GUIDANCE, Guidance
 from ernie.automl.problem import BaseProblem, Problem
 from ernie.automl.sampling import affordable
 from ernie.automl.scoping import scope_settings
+from ernie.automl.self_training import MAX_LABELLED, learns_from_pool
 from ernie.inference.members import Batch
 from ernie.linear.baseline import MAX_LABELS
 from ernie.linear.folds import Supervision
@@ -20,6 +21,7 @@ from ernie.splits import Splitter
 from ernie.splits.near_duplicates import members_of, numbered
 from ernie.splits.rows import describe_holdout, duplicates_among, splitter_for
 from ernie.tasks import Example
+from ernie.tasks.classification import Classification
 from ernie.tasks.fields import Fields
 from ernie.tasks.intervals import TalliedTask
 from ernie.tasks.labelling import LabellingTask
@@ -86,31 +88,35 @@ def arrange(
 ) -> Data:
     """`share` of the documents are held out; with None, as many as suits their number."""
     task = pose_task(task_class, examples, options, guidance)
-    data = (
-        _split(task, examples, options, time_limit, share, row_weights, guidance)
-        if examples
-        else _no_labels(task, options)
-    )
-    if not (isinstance(problem := data.problem, Problem) and isinstance(task, LabellingTask)):
-        return data
-    unseen = [task.label_names[column] for column in np.flatnonzero(~problem.targets.any(0))]
+    if examples:
+        data = _split(task, examples, options, time_limit, share, row_weights, guidance)
+    else:
+        data = _no_labels(task, options)
+    return _guided(data, guidance, options) if isinstance(task, LabellingTask) else data
+
+
+def _guided(data: Data, guidance: Guidance, options: TrainOptions) -> Data:
+    """A classifier's data, with its names, its pool and the settings of its scope."""
+    problem, task, notes = data.problem, data.problem.task, list(data.notes)
+    assert isinstance(problem, Problem)
+    is_unseen = ~problem.targets.any(0)
     has_few = len(problem) < MIN_TO_WEIGH and guidance.outweighs(len(problem), len(task.label_names))
-    suffice = not guidance or (problem.can_be_scored and _can_teach(problem.rows) and not (unseen or has_few))
-    rate, other = scope_settings(task, options)
-    problem = replace(
-        problem,
-        guidance=guidance,
-        labels_suffice=suffice,
-        scope_rate=rate * bool(examples or guidance.pool),
-        other_label=other,
-    )
-    note = (
-        f"No document has the label(s) {listing(unseen)}, so they are learnt from their names, and no score speaks for "
-        "them. Once every class has an example, further learners join the blend."
-    )
-    notes = data.notes + [note] * bool(guidance and examples and unseen)
+    suffice = not guidance or (problem.can_be_scored and _can_teach(problem.rows) and not (is_unseen.any() or has_few))
+    if guidance and problem.rows and is_unseen.any():
+        unseen = [task.label_names[column] for column in np.flatnonzero(is_unseen)]
+        notes.append(
+            f"No document has the label(s) {listing(unseen)}, so they are learnt from their names, and no score or "
+            "precision speaks for them. Once every class has an example, or these are no longer named, further "
+            "learners join the blend."
+        )
+        if options.class_weights and options.class_weights.lower() == "balanced" and isinstance(task, Classification):
+            task = replace(task, class_weights=np.where(is_unseen, 1.0, task.class_weights or 1.0).tolist())
     if not suffice and options.read_options.features:
         notes.append("The labels are too few to learn from --feature_columns, so the model ignores them.")
+    rate, other = scope_settings(task, options)
+    problem = replace(problem, task=task, guidance=guidance, labels_suffice=suffice, scope_rate=rate, other_label=other)
+    if guidance.pool and not learns_from_pool(problem):
+        notes.append(f"--unlabelled_set has no effect, since more than {MAX_LABELLED:,} documents have labels.")
     return replace(data, problem=problem, notes=notes)
 
 

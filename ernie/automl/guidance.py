@@ -12,7 +12,7 @@ FEW_PER_LABEL, FEW_DOCUMENTS = 5, 70  # labelled documents
 @dataclass(frozen=True)
 class Guidance:
     names: Mapping[str, str] = field(default_factory=dict)  # by --label_names, each one's description or ""
-    pool: Sequence[Example] = ()  # distinct unlabelled documents, in random order
+    pool: Sequence[Example] = ()  # unlabelled documents in random order, none a near-duplicate of another
     notes: Sequence[str] = ()
 
     def __bool__(self) -> bool:

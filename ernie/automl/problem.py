@@ -18,7 +18,6 @@ from ernie.linear.baseline import Baseline
 from ernie.linear.folds import Supervision, covered
 from ernie.linear.word_learner import name_examples
 from ernie.options import TrainOptions
-from ernie.splits import near_duplicates
 from ernie.tasks import Example
 from ernie.tasks.decisions import Answered
 from ernie.tasks.intervals import Score, main_score
@@ -113,11 +112,7 @@ class Problem(BaseProblem):
     @property
     def families(self) -> np.ndarray:
         """[texts + pool], a number that near-duplicates share."""
-
-        def compute() -> np.ndarray:
-            return np.append(self.duplicates, len(self) + near_duplicates(self.pool)) if self.pool else self.duplicates
-
-        return self.texts.feature("families", compute)
+        return np.append(self.duplicates, len(self) + np.arange(len(self.pool)))
 
     @property
     def is_short_of_labels(self) -> bool:

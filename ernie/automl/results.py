@@ -11,6 +11,7 @@ from ernie.automl import format_2
 from ernie.automl.budget import rough_words
 from ernie.automl.data import Data
 from ernie.automl.overview import class_overview, describe_classes
+from ernie.automl.problem import Problem
 from ernie.automl.search import Search
 from ernie.automl.stages import BASELINE
 from ernie.inference.blend import BaseBlend, Blend
@@ -73,6 +74,8 @@ def finish(search: Search, data: Data, given: dict[str, list[Example]]) -> dict[
     classes = class_overview(problem, blend)
     if not (problem.rows or any(split.results for split in splits)):
         notes.append(NO_SCORE)
+    if isinstance(problem, Problem) and problem.scope_rate and isinstance(blend, Blend) and not blend.scope:
+        notes.append("The documents are too few to tell what is out of scope, so nothing is marked. Give more.")
     if not splits and problem.can_be_scored:
         notes.append("No documents were held out, so there are only the out-of-fold scores, which chose the model.")
 

@@ -66,14 +66,15 @@ def fit_scope(
     problem: Problem, task: WholeTextTask, candidates: Mapping[str, Candidate], stack: Stack
 ) -> tuple[Scope | None, list[int]]:
     """The scope, unless it is off or documents are too few, and the texts that it marks out of fold."""
-    if not (problem.scope_rate and isinstance(task, LabellingTask)):
+    if not (problem.scope_rate and len(problem.texts_and_pool) and isinstance(task, LabellingTask)):
         return None, []
     familiar = _pool(problem, task, candidates, stack) or _labelled(problem, candidates, stack)
     other = None if problem.other_label is None else task.label_names.index(problem.other_label)
     in_class = np.ones(len(familiar.rows), bool) if other is None else familiar.targets[:, other] < 0.5
     if in_class.sum() < MIN_DOCUMENTS:
         return None, []
-    vocabulary, known = problem.texts.feature("known words", lambda: _known_words(problem))
+    with_pool = bool(familiar.rows.max() >= len(problem))
+    vocabulary, known = problem.texts.feature(("known words", with_pool), lambda: _known_words(problem, with_pool))
     vector_member = next((name for name in stack.weights if candidates[name].vectors is not None), None)
     classes = nearness = None
     if vector_member:
@@ -120,7 +121,10 @@ def _labelled(problem: Problem, candidates: Mapping[str, Candidate], stack: Stac
 
 def _pool(problem: Problem, task: LabellingTask, candidates: Mapping[str, Candidate], stack: Stack) -> _Familiar | None:
     name = next((name for name in reversed(stack.weights) if candidates[name].on_pool is not None), None)
-    if name is None or len(problem) >= min(ENOUGH_LABELLED, len(problem.pool)):
+    lacks_a_class = not problem.targets.any(0).all()  # whose documents would be strangers to the labelled ones
+    if name is None or (len(problem.pool) <= min(len(problem), ENOUGH_LABELLED)):
+        return None
+    if len(problem) >= ENOUGH_LABELLED and not lacks_a_class:
         return None
     scores = np.asarray(candidates[name].on_pool)
     scores, rows = scores[covered(scores)], len(problem) + np.flatnonzero(covered(scores))
@@ -130,10 +134,14 @@ def _pool(problem: Problem, task: LabellingTask, candidates: Mapping[str, Candid
     return _Familiar(rows, own, scores, np.eye(scores.shape[1], dtype=np.float32)[best], splitter)
 
 
-def _known_words(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The hashes of all words, and [texts + pool] the share of each document's that other documents have."""
-    counts = word_counts(problem.texts_and_pool.words)
-    return counts.terms, known_share(counts, in_several_groups(counts, problem.families))
+def _known_words(problem: Problem, with_pool: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of all words, and for each document the share of its words that other documents have.
+
+    Where labelled documents stand for the familiar ones, a stranger in the pool must not make its words known.
+    """
+    texts = problem.texts_and_pool if with_pool else problem.texts
+    counts = word_counts(texts.words)
+    return counts.terms, known_share(counts, in_several_groups(counts, problem.families[: len(texts)]))
 
 
 def _nearness(

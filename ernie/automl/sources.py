@@ -4,16 +4,19 @@ import heapq
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ernie.automl.budget import rough_words
 from ernie.automl.guidance import NO_GUIDANCE, Guidance
-from ernie.automl.options import NO_CLASS, SearchOptions
+from ernie.automl.named_classes import named_classes
+from ernie.automl.options import SearchOptions
 from ernie.automl.sampling import MIN_WORDS, WORDS_PER_SECOND
-from ernie.automl.self_training import most_documents
+from ernie.automl.self_training import MAX_LABELLED, most_documents
 from ernie.automl.training_file import read_training_file
+from ernie.splits import near_duplicates
 from ernie.splits.rows import with_split_columns
 from ernie.tasks import Example, task_named
 from ernie.tasks.classification import Classification
@@ -21,8 +24,6 @@ from ernie.tasks.intervals import TalliedTask
 from ernie.tasks.labelling import LabellingTask
 from reader.corpus import text_hash
 from reader.label_names import read_label_names
-from reader.labels import spelling
-from reader.tables.table import listing
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class Sources(NamedTuple):
 
 
 def read_sources(options: SearchOptions, time_limit: float) -> Sources:
-    names = read_label_names(options.label_names) if options.label_names else {}
+    names: Mapping[str, str] = read_label_names(options.label_names, options.encoding) if options.label_names else {}
     task, examples = _read_labelled(options)
     if not issubclass(task, LabellingTask):
         _name_idle(options, CLASSIFIER_FLAGS, f"for {task.name}")
@@ -46,17 +47,26 @@ def read_sources(options: SearchOptions, time_limit: float) -> Sources:
     if examples and examples[0].text_b is not None:
         _name_idle(options, CLASSIFIER_FLAGS[:2], "for pairs of texts")
         return Sources(task, examples, NO_GUIDANCE)
-    examples = _spelt_as_named(examples, names, options) if names else examples
-    unlabelled: Iterable[Example] = ()
-    if options.unlabelled_set:
-        read_options = replace(options, feature_columns=None, label_column=None).read_options
-        unlabelled = task.read(options.unlabelled_set, read_options, False)
-    return Sources(task, examples, guidance_of(names, unlabelled, examples, time_limit))
+    if names:
+        names, examples = named_classes(names, examples, options)
+    if not options.unlabelled_set:
+        return Sources(task, examples, Guidance(names))
+    read_options = replace(options, feature_columns=None, label_column=None).read_options
+    guidance = guidance_of(names, task.read(options.unlabelled_set, read_options, False), examples, time_limit)
+    if not guidance.pool:
+        guidance = replace(
+            guidance,
+            notes=["--unlabelled_set has no effect: --train_set has all its documents, or near-duplicates of them."],
+        )
+    return Sources(task, examples, guidance)
 
 
 def _read_labelled(options: SearchOptions) -> tuple[type[TalliedTask], list[Example]]:
     if options.train_set:
-        task, examples = read_training_file(options)
+        is_one_sheet = (
+            options.unlabelled_set and Path(options.unlabelled_set).resolve() == Path(options.train_set).resolve()
+        )
+        task, examples = read_training_file(options, only_labelled_rows=bool(is_one_sheet))
         return task, with_split_columns(examples, options.train_set, options, options.read_options)
     named = task_named(options.task) if options.task else Classification
     if not issubclass(named, LabellingTask):
@@ -71,33 +81,6 @@ def _read_labelled(options: SearchOptions) -> tuple[type[TalliedTask], list[Exam
 def _name_idle(options: SearchOptions, flags: Sequence[str], when: str) -> None:
     if idle := [f"--{name}" for name in flags if getattr(options, name) is not None]:
         log.warning("These flags have no effect %s: %s.", when, ", ".join(idle))
-
-
-def _spelt_as_named(examples: list[Example], names: Mapping[str, str], options: SearchOptions) -> list[Example]:
-    """A label that differs from a name by its case or its spaces is that name. Any other is a further class."""
-
-    def key(label: str) -> str:
-        return "".join(spelling(label).split())
-
-    labels = {label for one in examples for label in (one.label if isinstance(one.label, list) else [one.label])}
-    by_key = {key(name): name for name in names}
-    as_named = {label: label if label in names else by_key.get(key(label), label) for label in labels}
-    usual = (NO_CLASS, spelling(options.out_of_scope_label or NO_CLASS))
-    if unnamed := sorted(label for label in labels if as_named[label] not in names and spelling(label) not in usual):
-        if not any(name in names for name in as_named.values()):
-            raise InputError(
-                f"--label_names {options.label_names}: it names none of the labels in {options.train_set}, which are "
-                f"{listing(unnamed)}. Make it a table with those under label, and their meanings under description."
-            )
-        log.warning("--label_names lacks the label(s) %s, which are taken as further classes.", listing(unnamed))
-    return [
-        one._replace(
-            label=sorted({as_named[label] for label in one.label})
-            if isinstance(one.label, list)
-            else as_named[one.label]
-        )
-        for one in examples
-    ]
 
 
 def guidance_of(
@@ -120,5 +103,17 @@ def guidance_of(
     sample = [example for _, example in heapq.nsmallest(most_documents(time_limit, labels), new_texts())]
     words = max(POOL_SHARE * WORDS_PER_SECOND * time_limit, MIN_WORDS)
     pool = sample[: 1 + np.searchsorted(np.cumsum(list(map(rough_words, sample))), words)]
-    note = f"It learnt from a random {len(pool):,} of the {len(found):,} unlabelled documents."
-    return Guidance(names, pool, [note] * (len(pool) < len(found)))
+    note = f"The pool is a random {len(pool):,} of the {len(found):,} unlabelled documents."
+    return Guidance(names, _independent(pool, labelled), [note] * (len(pool) < len(found)))
+
+
+def _independent(pool: list[Example], labelled: Sequence[Example]) -> list[Example]:
+    """One of each family of near-duplicates, and none of a labelled document's.
+
+    Twins would confirm each other's first guess, and look so familiar that new documents are all out of scope.
+    """
+    if not pool:
+        return pool
+    others = [one._replace(cells=None) for one in labelled[: 2 * MAX_LABELLED]]  # with more, the pool goes unused
+    firsts = np.sort(np.unique(near_duplicates([*others, *pool]), return_index=True)[1]) - len(others)
+    return [pool[row] for row in firsts[firsts >= 0]]

@@ -25,13 +25,15 @@ from tokenization.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def read_training_file(options: TrainOptions) -> tuple[type[TalliedTask], list[Example]]:
+def read_training_file(
+    options: TrainOptions, only_labelled_rows: bool = False
+) -> tuple[type[TalliedTask], list[Example]]:
     """The task and the examples. Without --task, the task is inferred from the labels."""
     if not options.train_set:
         raise InputError("No file was chosen. Give --train_set.")
     if options.read_options.features and options.task and issubclass(task_named(options.task), Fields):
         raise InputError("--feature_columns: fields are found in the document alone. Leave the flag out.")
-    task, examples = _task_and_examples(options)
+    task, examples = _task_and_examples(options, replace(options.read_options, only_labelled_rows=only_labelled_rows))
     return task, with_column_types(examples, options)
 
 
@@ -61,8 +63,8 @@ def column_types_of(examples: Sequence[Example]) -> Sequence[Column]:
     return getattr(examples[0].cells, "columns", ()) if examples else ()
 
 
-def _task_and_examples(options: TrainOptions) -> tuple[type[TalliedTask], list[Example]]:
-    def read(task: type[TalliedTask], read_options: ReadOptions = options.read_options) -> list[Example]:
+def _task_and_examples(options: TrainOptions, read_options: ReadOptions) -> tuple[type[TalliedTask], list[Example]]:
+    def read(task: type[TalliedTask]) -> list[Example]:
         return list(task.read(str(options.train_set), read_options, True, options.max_train_examples))
 
     if options.task:

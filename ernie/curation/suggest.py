@@ -23,7 +23,7 @@ from ernie.curation.options import FIRST_DAY_SECONDS, SuggestOptions
 from ernie.inference.blend_folder import load_model
 from ernie.inference.writers import TABLES, check_output, write_answers
 from ernie.linear.folds import covered
-from ernie.linear.keywords import main_directions
+from ernie.linear.keywords import DIMENSIONS, main_directions  # noqa: F401 (a released name)
 from ernie.runtime.logs import counted, showing_progress
 from ernie.splits import near_duplicates
 from ernie.tasks import Example, Prediction, Task
@@ -104,7 +104,11 @@ def _by_names(options: SuggestOptions, path: str, labelled: list[Example]) -> tu
         guidance = guidance_of(
             guidance.names, _unlabelled(path, options, labelled, options.read_options, []), examples, budget.limit
         )
-    if not (guidance.names and guidance.pool):
+    if len(labelled) > len(examples) and not options.train_set:
+        log.warning("%s: the labels of its rows are not learnt from. Give those rows as --train_set.", path)
+    if guidance.names and not guidance.pool:
+        raise InputError(f"{path}: every row is a near-duplicate of a labelled one. Give a file with new ones.")
+    if not guidance.names:
         raise InputError("--label_names is for classes of single texts. Train with `ernie auto`, and give --model.")
     problem = arrange(task_class, examples, flags, budget.limit, 0, guidance=guidance).problem
     assert isinstance(problem, Problem)

@@ -98,7 +98,7 @@ def test_the_stored_frozen_member_scores_as_its_vectors_did(max_segments, flags,
     monkeypatch.setattr(frozen, "_best_head", lambda *given: chosen.extend(best_head(*given)) or chosen)
     rows = topics(30, length=70)
     ernie.auto(**flags | {"train_set": write_lines(tmp_path / "long.jsonl", rows)}, do_val=False, combine="mean")
-    batch, (_, _, vectors, head) = Batch([Example(0, row["text"], None, None, "") for row in rows]), chosen
+    batch, (vectors, head) = Batch([Example(0, row["text"], None, None, "") for row in rows]), chosen
     served = ernie.load(tmp_path / "run").members["frozen"].decision_function(batch)
     np.testing.assert_allclose(served, vectors.means() @ head.fit.weights + head.fit.bias, atol=1e-3)
 
@@ -146,7 +146,8 @@ def test_ctrl_c_loses_only_the_stage_in_hand(flags, tmp_path, monkeypatch):
         assert ernie.load(tmp_path / "run").predict(["w5 w6 w7"])[0]["label"] == "c0"
     resumed = ernie.auto(**flags)["dev"]
     assert_alike(resumed, whole["dev"])
-    assert [line["name"] for line in events(tmp_path / "run", "stage")] == ["words", "passages", "frozen", "tuned"]
+    stages = [[line["name"] for line in events(tmp_path / name, "stage")] for name in ("run", "whole")]
+    assert stages[0] == stages[1] and stages[0][-2:] == ["frozen", "tuned"]
     assert ernie.auto(**flags)["dev"] == resumed and len(events(tmp_path / "run", "start")) == 3
     with pytest.raises(ernie.InputError, match="--time_limit was 200"):
         ernie.auto(**flags | {"time_limit": 300})

@@ -73,7 +73,8 @@ def test_suggestions_are_uncertain_varied_and_new_and_become_a_training_file(mod
         with output.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file, delimiter={"csv": ",", "tsv": "\t"}[ending]))
     texts = {row["id"]: row["text"] for row in pool}
-    assert len(rows) == 6 and all(row == {"id": row["id"], "text": texts[row["id"]], "label": ""} for row in rows)
+    assert len(rows) == 6 and all(list(row) == ["id", "text", "label", "suggested"] for row in rows)
+    assert all((row["text"], row["label"]) == (texts[row["id"]], "") for row in rows)
     numbers = [2 if "copy" in row["id"] else int(row["id"][3:]) for row in rows]
     assert len(set(numbers)) == 6 and 3 not in numbers and len({n % 5 for n in numbers} - {0, 1}) > 1
     assert not {n % 5 for n in numbers} & {0, 1}

@@ -78,11 +78,63 @@ def test_a_few_labels_overrule_names_that_mislead(flags, words_only, tmp_path):
 
 def test_random_labels_give_chance_though_the_pool_has_near_copies_of_them(flags, words_only, tmp_path):
     generator, rows = random.Random(0), topics(90, signal=0)
-    write_lines(flags["unlabelled_set"], [{"text": f"{row['text']} w{9 + copy}"} for row in rows for copy in range(3)])
+    copies = [{"text": f"{row['text']} w{9 + copy}"} for row in rows for copy in range(3)]
+    write_lines(flags["unlabelled_set"], copies + [{"text": row["text"]} for row in topics(60, seed=7, signal=0)])
     labelled = [row | {"label": f"c{generator.randrange(3)}"} for row in rows]
     metrics = ernie.auto(**flags, train_set=write_lines(tmp_path / "train.jsonl", labelled), do_val=False)
     assert "self_trained" in [row["name"] for row in metrics["candidates"]]
     assert max(row["score"] for row in metrics["candidates"]) < 0.52
+
+
+@pytest.mark.parametrize("labelled", [0, 240])
+def test_near_duplicates_in_the_pool_do_not_make_new_documents_strangers(labelled, flags, words_only, tmp_path):
+    def with_own_words(seed):
+        return [
+            row | {"text": f"{row['text']} a{seed}x{n} b{seed}x{n}"} for n, row in enumerate(topics(240, seed=seed))
+        ]
+
+    rows = with_own_words(5)
+    write_lines(flags["unlabelled_set"], [{"text": row["text"] + end} for row in rows for end in (" w99", " w98")])
+    ernie.auto(**flags, train_set=write_lines(tmp_path / "train.jsonl", rows) if labelled else None)
+    answers = ernie.load(tmp_path / "run").predict([row["text"] for row in with_own_words(1)])
+    assert np.mean([not answer["in_scope"] for answer in answers]) < 0.1
+
+
+@pytest.mark.parametrize("task", [None, "multi_label"])
+def test_in_one_sheet_the_rows_with_a_blank_label_are_the_pool(task, flags, words_only, tmp_path, caplog):
+    rows = [row | {"label": row["label"] * (n < 12)} for n, row in enumerate(topics(150))]
+    ernie.auto(**flags, train_set=write_lines(flags["unlabelled_set"], rows), task=task)
+    assert "12 labelled and 138 unlabelled" in caplog.text and "skipped" not in caplog.text
+
+
+def test_parents_and_none_of_these_are_no_classes_without_examples(flags, words_only, tmp_path):
+    paths = ["a > c0", "a>c1", "b > c2"]
+    named = [one | {"label": path} for one, path in zip(NAMES, paths, strict=True)]
+    write_lines(flags["label_names"], named + [{"label": name, "description": ""} for name in ("a", "None of these")])
+    ernie.auto(**flags, hierarchy_separator=" > ")
+    assert ernie.load(tmp_path / "run").task.labels == ["a > c0", "a > c1", "b > c2"]
+
+
+def test_it_says_when_the_pool_or_the_scope_has_no_effect(flags, words_only, tmp_path, caplog, monkeypatch):
+    ernie.auto(**flags | {"unlabelled_set": None}, out_of_scope_rate=0.1)
+    assert "nothing is marked" in caplog.text
+    ernie.auto(**flags, train_set=write_lines(tmp_path / "all.jsonl", topics(240, seed=5)), overwrite=True)
+    assert "--train_set has all its documents" in caplog.text
+    monkeypatch.setattr("ernie.automl.self_training.MAX_LABELLED", 60)
+    ernie.auto(**flags, train_set=write_lines(tmp_path / "many.jsonl", topics(90)), overwrite=True)
+    assert "--unlabelled_set has no effect, since more than" in caplog.text
+
+
+def test_balanced_weights_do_not_favour_a_class_without_examples(flags, words_only, tmp_path):
+    labelled = write_lines(tmp_path / "train.jsonl", [row for row in topics(90) if row["label"] != "c2"])
+    ernie.auto(**flags, train_set=labelled, class_weights="balanced")
+    assert ernie.load(tmp_path / "run").task.class_weights[2] == 1
+
+
+def test_names_without_words_are_refused(flags):
+    write_lines(flags["label_names"], [{"label": number} for number in range(3)])
+    with pytest.raises(ernie.InputError, match="no words to learn from"):
+        ernie.auto(**flags)
 
 
 def test_several_labels_from_names(flags, words_only, tmp_path):

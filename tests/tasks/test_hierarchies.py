@@ -177,7 +177,7 @@ def test_from_training_to_tables(command, more, encoder, tmp_path, caplog):
         with (tmp_path / "found.csv").open(encoding="utf-8-sig") as file:
             rows = list(csv.DictReader(file))
         columns = [f"path.{level}.{key}" for level in (1, 2) for key in ("label", "probability", "accepted")]
-        assert list(rows[0])[-7:] == [*columns, "path.deepest_accepted"]
+        assert [name for name in rows[0] if "scope" not in name][-7:] == [*columns, "path.deepest_accepted"]
         for row, answer in zip(rows, answers, strict=True):
             accepted = [step["label"] for step in answer["path"] if step["accepted"]]
             assert row["path.deepest_accepted"] == ["", *accepted][-1]

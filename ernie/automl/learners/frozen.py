@@ -55,13 +55,8 @@ class FrozenEncoder(Learner[Problem]):
         names = np.array([found["vector"] for found in named], np.float32)
         if not encoder.examples:
             head = _with_pool(problem, np.zeros((0, names.shape[1]), np.float32), names)
-            return StageResult(
-                {
-                    self.name: _candidate(
-                        problem, encoder, head, Speed(USUAL_SPEED, None, encoder.disk_seconds), budget.spent - began
-                    )
-                }
-            )
+            usual = Speed(USUAL_SPEED, None, encoder.disk_seconds)
+            return StageResult({self.name: _candidate(problem, encoder, head, usual, budget.spent - began)})
 
         read, speed = read_frozen(problem, encoder, embedder, budget)
         whole = f"{encoder.title} reads all the text in about {encoder.corpus.lengths.sum() / speed:,.0f} s"
