@@ -17,6 +17,7 @@ from reader.corpus import HasText, bounds_of
 from tokenization.text import UNSPACED
 
 _WORD = re.compile(rf"[^\W_{UNSPACED}]{{1,24}}|\S")  # a word, a mark or one Chinese character
+OVERLAP_MARK = "\n"  # begins the terms that say whether both texts of a pair have a word
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 2048
 PASSAGE_WORDS = 72  # about 90 of an encoder's tokens. Passages overlap by half, so none splits every clause
@@ -162,7 +163,7 @@ def _array(values: Iterator[int]) -> np.ndarray:
 def _second_words(first: str, second: str) -> list[str]:
     """Marked, so that they are other terms than the first text's; and then whether that text has each."""
     known, words = set(_WORD.findall(first.casefold())), _WORD.findall(second.casefold())
-    return [f"\t{word}" for word in words] + [f"\n{word in known}" for word in words]
+    return [f"\t{word}" for word in words] + [f"{OVERLAP_MARK}{word in known}" for word in words]
 
 
 def _hashes(words: Iterable[str]) -> np.ndarray:

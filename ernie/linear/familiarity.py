@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from reader.terms import Counts, Words
+from reader.terms import OVERLAP_MARK, Counts, Words
 
 SHRINKAGE = 0.3  # of the mean variance is added in every direction, since few documents show too little in some
 
 
 def word_counts(words: Words) -> Counts:
     """Of the words that have a letter. Numbers and marks say nothing of a text's language or subject."""
-    lettered = [word if any(map(str.isalpha, word)) else "" for word in words.distinct]
+    lettered = [word if any(map(str.isalpha, word)) and word[0] != OVERLAP_MARK else "" for word in words.distinct]
     matrix, terms = replace(words, distinct=lettered).count("words", words.documents)
     return Counts(matrix[:, terms != 0], terms[terms != 0])  # the hash of "" is 0
 

@@ -40,9 +40,13 @@ class Counts:
 
 
 def renamed_labels(old: LabellingTask, new: LabellingTask) -> dict[str, str]:
-    """The old model's labels, each as the new one spells it. "Billing" and "billing" are one label."""
-    exact, alike = set(new.label_names), {spelling(name): name for name in new.label_names}
-    return {name: name if name in exact else alike.get(spelling(name), name) for name in old.label_names}
+    """The old model's labels, each as the new one spells it. "Billing" is "billing", and "A>B" is the path "A > B"."""
+    alike = {spelling(name): name for name in new.label_names}
+    places = (None if name.isdigit() else new.label_set.find(name) for name in old.label_names)  # it would take an id
+    return {
+        name: alike.get(spelling(name), name) if place is None else new.label_names[place]
+        for name, place in zip(old.label_names, places, strict=True)
+    }
 
 
 def label_counts(

@@ -52,6 +52,12 @@ def test_a_small_file_still_marks_gibberish(tmp_path):
     assert marked(model, [{"text": text} for text in UNLIKE]) == 1 and marked(model, topics(50, 3, 1, 60)) < 0.1
 
 
+def test_pairs_of_gibberish_are_marked(tmp_path):
+    rows = [row | {"text_b": other["text"]} for row, other in zip(topics(60), topics(60, seed=1), strict=True)]
+    model, _ = trained(tmp_path, rows, time_limit=7)
+    assert not any(one["in_scope"] for one in model.predict([(text, text) for text in UNLIKE]))
+
+
 def test_a_rate_of_zero_turns_it_off_and_a_regression_says_that_it_has_none(tmp_path, caplog):
     model, _ = trained(tmp_path, topics(30), time_limit=7, out_of_scope_rate=0)
     assert list(model.predict(["w5"])[0]) == ["id", "label", "probabilities"]

@@ -93,6 +93,15 @@ def test_no_verdict_rests_on_a_few_documents_or_on_their_copies(models, tmp_path
     assert same["verdict"] == "unclear" and same["lead"]["low"] < same["lead"]["value"] == 0 < same["lead"]["high"]
 
 
+def test_two_spellings_of_a_path_are_one_label(fit, tmp_path):
+    def rows(joint):
+        return [row | {"label": f"top{joint}{row['label']}"} for row in topics(60)]
+
+    new, old = (fit(rows(joint), hierarchy_separator=">") for joint in (" > ", ">"))
+    found = ernie.evaluate(model=new, against=old, input=write_lines(tmp_path / "a.jsonl", rows(" > ")))["against"]
+    assert found["lead"]["value"] == 0 and "only_old" not in found
+
+
 def test_several_labels(fit, tmp_path):
     def rows(seed, most):
         pairs = zip(topics(90, 3, seed), random.Random(seed).sample(topics(90, 3, seed + 9), 90), strict=True)
