@@ -9,13 +9,14 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
 from ernie.inference.predictor import BasePredictor
 from ernie.inference.serving.batching import BatchQueue, ClientLeft, QueuedEngine
+from ernie.inference.serving.label_studio.backend import PREFIX, Backend, refusals_logged
 from ernie.inference.serving.metrics import Metrics, labels_of
 from ernie.inference.serving.options import ServerOptions
 from ernie.inference.serving.protocol import Predictions, Question, Refusal, reply, respond
@@ -44,6 +45,7 @@ _UPLOAD_REFUSALS = {
 
 Result = TypeVar("Result")
 Answer = Callable[[Request, bytes], Awaitable[bytes]]  # from a request and its body to the reply's body
+Work = Callable[..., bytes]  # makes the reply's body with the model, on a request's thread
 
 
 def build_app(
@@ -85,7 +87,7 @@ def build_app(
     @app.post("/predict", **_route("application/json", Question.model_json_schema(), _REFUSALS))
     async def predict(request: Request) -> Response:
         """One answer for each text, or each row. Texts of any length are read whole."""
-        return await measured(request, answer_texts)
+        return await answer_json(request, partial(respond, max_texts=limits.max_texts))
 
     @app.post("/predict/files", **_route("multipart/form-data", FORM_SCHEMA, _REFUSALS | _UPLOAD_REFUSALS))
     async def predict_files(request: Request) -> Response:
@@ -123,8 +125,8 @@ def build_app(
         finally:
             held -= 1
 
-    async def answer_texts(request: Request, body: bytes) -> bytes:
-        return await with_model(request, len(body), partial(respond, body=body, max_texts=limits.max_texts))
+    async def answer_json(request: Request, work: Work) -> Response:
+        return await measured(request, lambda _, body: with_model(request, len(body), partial(work, body=body)))
 
     async def answer_files(request: Request, body: bytes) -> bytes:
         """While its files are read, a request holds nothing that a request of texts waits for."""
@@ -133,7 +135,7 @@ def build_app(
         question, ids = await watched(request, reading, left)
         return await with_model(request, sum(map(len, question.texts)), partial(reply, question=question, ids=ids))
 
-    async def with_model(request: Request, size: int, work: Callable[..., bytes]) -> bytes:
+    async def with_model(request: Request, size: int, work: Work) -> bytes:
         async with large_turns if size > LARGE_BYTES else nullcontext():
             if is_aborted() or (size > LARGE_BYTES and await request.is_disconnected()):
                 raise ClientLeft
@@ -156,7 +158,42 @@ def build_app(
                 left.set()  # the request keeps its place until the work has stopped, which bounds the memory
         return work.result()
 
+    if limits.label_studio:
+        app.include_router(_label_studio_routes(Backend(predictor, identity or {}, limits.max_texts), answer_json))
     return app
+
+
+def _label_studio_routes(backend: Backend, answer_json: Callable[[Request, Work], Awaitable[Response]]) -> APIRouter:
+    routes = APIRouter(prefix=PREFIX, tags=["Label Studio"])
+
+    async def answer(request: Request, work: Work) -> Response:
+        with refusals_logged(work.__name__):
+            return await answer_json(request, work)
+
+    @routes.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "UP"}
+
+    @routes.get("/versions")
+    async def versions() -> dict[str, list[str]]:
+        return {"versions": [backend.version]}
+
+    @routes.post("/setup")
+    async def setup(request: Request) -> Response:
+        """Checks that the model can fill the labelling config in `schema`, and gives the model's version."""
+        return await answer(request, backend.setup)
+
+    @routes.post("/predict")
+    async def predict(request: Request) -> Response:
+        """A prediction for each of the `tasks`, for the controls of `label_config`."""
+        return await answer(request, backend.predict)
+
+    @routes.post("/webhook")
+    async def webhook(request: Request) -> Response:
+        """Acknowledges an event. The model does not learn from it."""
+        return await answer(request, backend.webhook)
+
+    return routes
 
 
 def _route(content_type: str, schema: dict[str, Any], refusals: dict[int, str]) -> dict[str, Any]:

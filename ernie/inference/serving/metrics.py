@@ -26,7 +26,7 @@ class Metrics:
         self.registry = own = CollectorRegistry()  # a process may build several applications
         ProcessCollector(registry=own)
         self.requests = Counter(
-            "ernie_requests", "Requests to /predict and /predict/files; 499: the client left.", ["status"], registry=own
+            "ernie_requests", "POST requests, by status; 499: the client left.", ["status"], registry=own
         )
         self.seconds = Histogram("ernie_request_seconds", "From arrival to answer.", buckets=SECONDS, registry=own)
         self.held = Gauge("ernie_requests_held", "Requests that are arriving, waiting or running.", registry=own)

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,6 +18,8 @@ MOST_DEPTH = 32
 INPUTS = ("texts", "rows")  # a question has exactly one of them
 _EXAMPLE: dict[str, Any] = {"texts": ["a whole document", "another"]}
 _TOO_DEEP = f"The body is nested more than {MOST_DEPTH} deep."
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Question(BaseModel):
@@ -76,6 +78,18 @@ def reply(
     ids: Sequence[str] = (),
     observe: Callable[[list[Prediction]], object] = len,
 ) -> bytes:
+    predictions = answers_to(predictor, question, count, left, ids, observe)
+    return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
+
+
+def answers_to(
+    predictor: BasePredictor,
+    question: Question,
+    count: Callable[[int], object],
+    left: threading.Event | None,
+    ids: Sequence[str] = (),
+    observe: Callable[[list[Prediction]], object] = len,
+) -> list[Prediction]:
     """Texts that came from files have `ids`. Others are known by their positions."""
     try:
         if left is None:
@@ -87,7 +101,7 @@ def reply(
         raise HTTPException(422, str(error)) from None
     count(len(predictions))
     observe(predictions)
-    return json.dumps({"predictions": predictions}, ensure_ascii=False).encode()
+    return predictions
 
 
 def _answers_while_wanted(
@@ -107,6 +121,14 @@ def _answers_while_wanted(
 
 def _question_in(body: bytes) -> Question:
     remedy = f"Send UTF-8 JSON such as {json.dumps(_EXAMPLE)}."
+    content = object_in(body, remedy)
+    question = validated(Question, content, remedy)
+    if sum(name in content for name in INPUTS) != 1:
+        raise HTTPException(422, f"The body needs exactly one of `texts` and `rows`. {remedy}")
+    return question
+
+
+def object_in(body: bytes, remedy: str) -> dict[str, Any]:
     try:
         content = json.loads(body, parse_constant=_refuse_constant)
     except RecursionError:
@@ -116,15 +138,12 @@ def _question_in(body: bytes) -> Question:
     _check_depth_and_unicode(content)
     if not isinstance(content, dict):
         raise HTTPException(422, f"The body is not a JSON object. {remedy}")
-    question = question_of(content, remedy)
-    if sum(name in content for name in INPUTS) != 1:
-        raise HTTPException(422, f"The body needs exactly one of `texts` and `rows`. {remedy}")
-    return question
+    return content
 
 
-def question_of(content: dict[str, Any], remedy: str) -> Question:
+def validated(shape: type[Shape], content: dict[str, Any], remedy: str) -> Shape:
     try:
-        return Question.model_validate(content)
+        return shape.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         raise HTTPException(422, f"{excerpt(str(first['loc'][0]))}: {first['msg']}. {remedy}") from None

@@ -47,7 +47,7 @@ def serve_model(options: ServeOptions) -> None:
             server.should_exit = True
 
         with _stopped_by_signals(stop):
-            _announce(*listener.getsockname()[:2])
+            _announce(*listener.getsockname()[:2], label_studio=options.label_studio)
             threading.Thread(target=answer_requests, name="http", daemon=True).start()
             _work(model, model_thread, aborted)
         if not server.should_exit:
@@ -94,11 +94,13 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(host: str, port: int) -> None:
+def _announce(host: str, port: int, label_studio: bool = False) -> None:
     if not ipaddress.ip_address(host).is_loopback:
         log.warning("There is no authentication: anyone who can reach %s can use the model.", host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log.info("Serving on %s (POST /predict, POST /predict/files, GET /health, GET /metrics, GET /docs).", url)
+    if label_studio:
+        log.info("In Label Studio, connect a model with the backend URL %s/label-studio", url)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from fastapi import HTTPException
 
 from ernie.inference.serving.batching import ClientLeft
 from ernie.inference.serving.options import ServerOptions
-from ernie.inference.serving.protocol import INPUTS, Question, question_of
+from ernie.inference.serving.protocol import INPUTS, Question, validated
 from ernie.options.base import BOOLEANS
 from reader.documents.options import DocumentOptions
 from reader.documents.pool import Source, read_files
@@ -43,7 +43,8 @@ def read_uploads(
 ) -> tuple[Question, list[str]]:
     """The question that the files' texts ask, and their ids. Once `left` is set, no further file is read."""
     uploads, settings = _form_in(body, content_type, limits.max_texts)
-    question = question_of(settings | {"texts": []}, "Write true or false for `explain`, and a number for `top_k`.")
+    remedy = "Write true or false for `explain`, and a number for `top_k`."
+    question = validated(Question, settings | {"texts": []}, remedy)
     ids: list[str] = []
     # Files unpack, so their texts get the limit that a body of texts has.
     characters, most = 0, max(limits.max_body_bytes, ServerOptions.max_body_bytes)

@@ -1,0 +1,1 @@
+"""Label Studio's ML backend protocol: `config` reads a project's interface, `results` fills it, `backend` replies."""
