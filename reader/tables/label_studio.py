@@ -64,6 +64,10 @@ def _essence(values: list[dict[str, Any]]) -> list[str]:
     )
 
 
+def is_export(table: Table) -> bool:
+    return set(table.columns) >= _MARKS
+
+
 def with_annotations(table: Table) -> Table:
     """In a flat export, each control's cell becomes a list, and is a problem where nobody has annotated.
 
@@ -140,7 +144,7 @@ def check_label_column(where: str, table: Table, chosen: str) -> Table:
     A flat export does not mark the annotators' columns. Where nothing tells them apart, a warning names the others.
     """
     columns = table.columns
-    if not set(columns) >= _MARKS:
+    if not is_export(table):
         return table
     head, table = table.peek(_ROWS_SEARCHED)
     cells_of = {name: [cells[index] for cells in head] for index, name in enumerate(columns)}
