@@ -281,6 +281,7 @@ def main() -> None:
             check(len(trial.predictions(numbers["choices"])) == TASKS, "a task that is a URL gets no prediction")
             trial.api("DELETE", f"/tasks/{found[PROJECTS[-1].name][-1]['task'] + 1}/")
             if options.screenshots:
+                options.screenshots.mkdir(parents=True, exist_ok=True)
                 with trial.browser() as page:
                     for one in PROJECTS:
                         trial.check_page(page, one, numbers[one.name], found[one.name], options.screenshots)

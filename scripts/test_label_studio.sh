@@ -5,6 +5,7 @@
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
+set_up serve
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

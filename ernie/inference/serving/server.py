@@ -47,7 +47,8 @@ def serve_model(options: ServeOptions) -> None:
             server.should_exit = True
 
         with _stopped_by_signals(stop):
-            _announce(*listener.getsockname()[:2], label_studio=options.label_studio)
+            host, port, *_ = listener.getsockname()
+            _announce(host, port, options.label_studio)
             threading.Thread(target=answer_requests, name="http", daemon=True).start()
             _work(model, model_thread, aborted)
         if not server.should_exit:

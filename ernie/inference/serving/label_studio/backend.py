@@ -79,8 +79,10 @@ class Backend:
             raise HTTPException(422, errors[0])
         if errors:
             log.warning("Label Studio: %d task(s) got no prediction. %s", len(errors), errors[0])
-        answers = answers_to(predictor, Question(texts=list(documents.values())), **hooks)
-        found = {index: self._prediction(form, answer) for index, answer in zip(documents, answers, strict=True)}
+        answers = answers_to(predictor, Question.model_validate({"texts": list(documents.values())}), **hooks)
+        found: dict[int, object] = {
+            index: self._prediction(form, answer) for index, answer in zip(documents, answers, strict=True)
+        }
         results = [found.get(index, []) for index in range(len(request.tasks))]  # [] is a list of no predictions
         return _encoded({"results": results} | ({"errors": errors} if errors else {}))
 
