@@ -29,7 +29,7 @@ _DESCRIPTION_COLUMNS = ("description", "descriptions", "definition", "描述", "
 _FORMS = "Give one name a line, or a table with the columns label and description."
 
 
-def read_label_names(path: str | Path, encoding: str | None = None) -> dict[str, str]:
+def read_label_names(path: str | Path, encoding: str | None = None, at_least: int = 2) -> dict[str, str]:
     """Each class's description, which may be empty, by its name and in the file's order."""
     if Path(path).is_dir():
         raise InputError(f"--label_names {path}: this is a folder. {_FORMS}")
@@ -41,8 +41,8 @@ def read_label_names(path: str | Path, encoding: str | None = None) -> dict[str,
         if (first := places.setdefault(spelling(name), where)) != where:
             raise InputError(f"{where}: {excerpt(name)} is listed at {first} already. Keep one of them.")
         names[name] = description
-    if len(names) < 2:
-        raise InputError(f"--label_names {path}: it names {len(names)} class(es), and two are needed. {_FORMS}")
+    if len(names) < at_least:
+        raise InputError(f"--label_names {path}: it names {len(names)} class(es), and {at_least} are needed. {_FORMS}")
     return names
 
 

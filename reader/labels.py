@@ -96,6 +96,11 @@ def spelling(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".。")
 
 
+def label_key(label: str) -> str:
+    """The same for labels that differ only by their `spelling` or their spaces."""
+    return "".join(spelling(label).split())
+
+
 def _integers_first(name: str) -> tuple[bool, int, str]:
     return (False, int(name), name) if _INTEGER.fullmatch(name) else (True, 0, name)
 

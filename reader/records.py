@@ -21,6 +21,7 @@ from reader.tables.cells import BadCell, cell_text, label_text
 from reader.tables.columns import Columns, MissingColumn, choose_columns, column_key
 from reader.tables.label_lists import listed_labels
 from reader.tables.label_studio import check_label_column
+from reader.tables.label_studio_fields import with_span_fields
 from reader.tables.table import FileNumber, ListedLine, excerpt, file_name
 from tokenization.errors import InputError
 
@@ -130,6 +131,7 @@ def _opened(
     with open_columns(path, unlabelled, False, names, labelled is False, document) as (table, requested):
         where = place(path, table.header_line)
         columns = choose_columns(where, table.columns, requested, False)
+        table = table if labelled is False else with_span_fields(where, table, columns.text)
         if found := field_columns(where, table, columns, options, labelled):
             columns, table = columns._replace(label=len(table.columns)), table.with_column(_WHOLE_ROW, list)
         yield table, columns, lambda cells: read_cells(found, parse, cast(Sequence[object], cells))

@@ -7,7 +7,7 @@ from ernie.automl.options import NO_CLASS, SearchOptions
 from ernie.tasks import Example
 from ernie.tasks.classification.paths import Separator, spelt_alike
 from reader.label_names import name_as_words
-from reader.labels import spelling
+from reader.labels import label_key, spelling
 from reader.tables.table import listing
 from tokenization.errors import InputError
 
@@ -56,14 +56,13 @@ def _labels_of(examples: Sequence[Example]) -> set[str]:
 def _spelt_as_named(examples: list[Example], names: Names, options: SearchOptions) -> list[Example]:
     """A label that differs from a name by its case or its spaces is that name. Any other is a further class."""
 
-    def key(label: str) -> str:
-        return "".join(spelling(label).split())
-
     def respelt(label: str | list[str]) -> str | list[str]:
         return sorted(set(map(as_named.__getitem__, label))) if isinstance(label, list) else as_named[label]
 
-    by_key = {key(name): name for name in names}
-    as_named = {label: label if label in names else by_key.get(key(label), label) for label in _labels_of(examples)}
+    by_key = {label_key(name): name for name in names}
+    as_named = {
+        label: label if label in names else by_key.get(label_key(label), label) for label in _labels_of(examples)
+    }
     if unnamed := sorted(name for name in as_named.values() if name not in names and not _is_none(name, options)):
         if not any(name in names for name in as_named.values()):
             raise InputError(

@@ -102,5 +102,10 @@ def _flat(answer: Prediction) -> Prediction:
     return row
 
 
+def unguarded(cell: str) -> str:
+    """A text as it was before a table put a ' in front of it."""
+    return cell[1:] if cell.startswith("'") and _could_run(cell[1:]) else cell
+
+
 def _could_run(value: object) -> bool:
     return isinstance(value, str) and bool(_FORMULA.match(value)) and not _HARMLESS.fullmatch(value)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ernie.curation.file_cell import file_cell
-from ernie.inference.writers import DELIMITERS, _could_run, write_answers
+from ernie.inference.writers import DELIMITERS, unguarded, write_answers
 from ernie.review.material import Material, Value
 from ernie.runtime.logs import silenced
 from ernie.tasks import Example
@@ -131,10 +131,6 @@ def cells_of(value: Value) -> Row:
     if not isinstance(value, Mapping):
         return {"label": value}
     return {name: own if len(own) > 1 or any(map(_SPLITS.search, own)) else "".join(own) for name, own in value.items()}
-
-
-def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _could_run(cell[1:]) else cell
 
 
 def _values_in(cell: object) -> list[str]:

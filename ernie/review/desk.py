@@ -10,11 +10,12 @@ from typing import Any
 
 from ernie.automl.options import NO_CLASS
 from ernie.review.decisions import Decision, DecisionFile
-from ernie.review.material import Material, Value, label_key
+from ernie.review.material import Material, Value
 from ernie.review.progress import Progress
 from ernie.review.proposals import Advice, Proposal
 from ernie.tasks.fields import Fields
 from reader.label_names import MAX_NAME_CHARACTERS
+from reader.labels import label_key
 from reader.storage import atomic_file
 from reader.tables.cells import label_text
 from tokenization.errors import InputError

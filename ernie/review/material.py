@@ -18,7 +18,7 @@ from ernie.tasks.labelling import LabellingTask
 from reader.corpus import text_hash
 from reader.label_cells import NO_SEPARATOR, read_label_lists
 from reader.label_names import read_label_names
-from reader.labels import spelling
+from reader.labels import label_key
 from reader.options import ReadOptions
 from reader.tables.columns import column_key
 from reader.tables.table import listing
@@ -61,11 +61,6 @@ class Material:
 
 def key_of(example: Example) -> str:
     return f"k{text_hash(example).hex()}"  # a spreadsheet would take 123e4567 for a number
-
-
-def label_key(label: str) -> str:
-    """The same for labels that differ only by case or spacing."""
-    return "".join(spelling(label).split())
 
 
 def read_material(options: ReviewOptions) -> Material:
@@ -119,7 +114,7 @@ def _task_of(options: ReviewOptions, model: BasePredictor | None) -> str:
 
 def _names_of(options: ReviewOptions, model: BasePredictor | None) -> dict[str, str]:
     has_fields = options.task == Fields.name or isinstance(model and model.task, Fields)
-    names = read_label_names(options.label_names) if options.label_names else {}
+    names = read_label_names(options.label_names, options.encoding, at_least=1) if options.label_names else {}
     if has_fields and options.label_column and not (names or model):
         return dict.fromkeys(map(str.strip, options.label_column.split(",")), "")
     if not model:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ernie.inference.serving.server import _listen as listen
-from ernie.inference.serving.server import _stopped_by_signals as stopped_by_signals
+from ernie.inference.serving.server import listen, stopped_by_signals
 from ernie.review.decisions import SUFFIXES, DecisionFile
 from ernie.review.desk import Desk
 from ernie.review.jobs import Jobs

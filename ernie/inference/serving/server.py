@@ -30,7 +30,7 @@ def serve_model(options: ServeOptions) -> None:
     uvicorn = require("uvicorn", "serve")
     from ernie.inference.serving.app import build_app  # it imports FastAPI
 
-    with _listen(options.host, options.port) as listener:  # first, since a model is slow to load
+    with listen(options.host, options.port) as listener:  # first, since a model is slow to load
         model_thread, model = ModelThread(), load_model(options)
         _warm_up(model)
         aborted = threading.Event()
@@ -46,7 +46,7 @@ def serve_model(options: ServeOptions) -> None:
         def stop() -> None:
             server.should_exit = True
 
-        with _stopped_by_signals(stop):
+        with stopped_by_signals(stop):
             host, port, *_ = listener.getsockname()
             _announce(host, port, options.label_studio)
             threading.Thread(target=answer_requests, name="http", daemon=True).start()
@@ -78,7 +78,7 @@ def _work(model: BasePredictor, model_thread: ModelThread, aborted: threading.Ev
         sys.setswitchinterval(interval)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         # IPv4 first where a name has both, as `localhost` does.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
@@ -105,7 +105,7 @@ def _announce(host: str, port: int, label_studio: bool = False) -> None:
 
 
 @contextmanager
-def _stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
+def stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
     """After the first signal, the requests in hand are answered. A further Ctrl-C does not wait for them."""
 
     def handle(*_: object) -> None:

@@ -9,6 +9,7 @@ from reader.options import ReadOptions
 from reader.records import read_records
 from reader.tables.cells import BadCell, cell_text
 from reader.tables.literals import literal_in
+from reader.tables.table import Problem
 
 # How people say that a document has no value. "No", 0 and a tick are values.
 _NO_VALUE = re.compile(
@@ -24,6 +25,8 @@ def read_fields(path: str, options: ReadOptions, labelled: bool | None, limit: i
 
 
 def _content(cell: object) -> str | list[str]:
+    if isinstance(cell, Problem):  # it is a tuple, and would pass for a list of values
+        raise BadCell(*cell)
     listed = literal_in(cell) if isinstance(cell, str) else cell
     if isinstance(listed, dict) or (isinstance(listed, list) and any(isinstance(one, list | dict) for one in listed)):
         raise BadCell("holds objects", "Write the values themselves, without offsets")
