@@ -1,0 +1,218 @@
+// The document in hand and its answer, and the moves from one document to the next.
+
+import { request } from "./api.js";
+import { $, element, fill, focusDocument, setProgress, tag } from "./dom.js";
+import { FieldEditor } from "./fields.js";
+import { LabelEditor } from "./labels.js";
+import { t } from "./language.js";
+import { announce, insist, report, toast } from "./notices.js";
+import * as saving from "./saving.js";
+import { describe, loadSession, session } from "./session.js";
+import { client, tab } from "./storage.js";
+import { documentName, Viewer } from "./viewer.js";
+
+// When the page changes at a moment that the reviewer cannot foresee, a key that is already on its way was meant for
+// what they saw before. So nothing is confirmed or skipped for about the time that it takes to notice a change.
+const NOTICE_MS = 700;
+const FORESEEN_MS = 1000; // a document that comes sooner than this after a key is that key's expected result
+
+export const desk = { doc: null, viewer: null, editor: null, busy: false };
+let waiting = false; // for a queue that is being worked out
+let shownAt = 0;
+let noticedAt = 0;
+let lateProposal = false;
+
+export const queue = () => (session.queues.includes(tab.get("queue")) ? tab.get("queue") : session.queues[0]);
+
+// A draft is an answer that was edited but not yet saved, with the decision that the reviewer saw: {value, seen}.
+const draftOf = (number) => tab.get("drafts", {})[number];
+const setDraft = (number, draft) => tab.set("drafts", { ...tab.get("drafts", {}), [number]: draft });
+const seenDecision = ({ number, decision }) => (draftOf(number) ? draftOf(number).seen : decision);
+
+function drawState() {
+  const settling = performance.now() < noticedAt;
+  const atRest = desk.doc ? "ready" : waiting ? "waiting" : "finished";
+  document.body.dataset.state = desk.busy ? "busy" : settling ? "settling" : atRest;
+  $("#editor").inert = desk.busy;
+  $("#queue").disabled = desk.busy;
+  $("#undo").ariaDisabled = $("#empty-undo").hidden = !saving.canUndo();
+  if (settling) setTimeout(drawState, noticedAt - performance.now());
+}
+
+/** Runs one move at a time. A move that is asked for meanwhile is dropped: it was meant for the document now leaving. */
+async function move(action, { foreseen = true } = {}) {
+  if (desk.busy) return;
+  const [began, before] = [performance.now(), desk.doc];
+  desk.busy = true;
+  drawState();
+  try {
+    await action();
+  } catch (error) {
+    report(error);
+  } finally {
+    desk.busy = false;
+    const surprise = !foreseen || performance.now() - began > FORESEEN_MS;
+    if (surprise && desk.doc && desk.doc !== before) noticedAt = performance.now() + NOTICE_MS;
+    drawState();
+  }
+}
+
+function drawEditor() {
+  const { doc, viewer } = desk;
+  const value = draftOf(doc.number)?.value ?? doc.decision?.value ?? doc.given ?? doc.proposal?.value ?? null;
+  const changed = () => {
+    setDraft(doc.number, { value: desk.editor.value, seen: seenDecision(doc) });
+    tab.set("inHand", doc.number);
+  };
+  desk.editor = new (session.task === "fields" ? FieldEditor : LabelEditor)(doc, value, viewer, changed);
+  const question = element("h2", { id: "question" }, t(`ask_${session.task}`));
+  fill($("#editor"), element("header", {}, question, !doc.proposal && tag(t("noProposal"))), desk.editor.nodes);
+}
+
+export function draw() {
+  const { doc } = desk;
+  $("#viewer").hidden = $("#answer").hidden = !doc;
+  $("#empty").hidden = Boolean(doc);
+  if (doc) {
+    desk.viewer = new Viewer(doc);
+    drawEditor();
+    desk.viewer.reveal();
+    $("#editor :checked")?.parentNode.scrollIntoView({ block: "nearest" });
+    $("#skip span").textContent = t(doc.decision ? "back" : "skip");
+    announce(`${documentName(doc)}. ${desk.editor.value === null ? t("noProposal") : describe(desk.editor.value)}`);
+  } else {
+    desk.viewer = desk.editor = null;
+    $("#empty").classList.toggle("waiting", waiting);
+    $("#empty h2").textContent = t(waiting ? "waiting" : "finished");
+    $("#empty p").textContent = t(waiting ? "waitingAbout" : "finishedAbout");
+    announce($("#empty h2").textContent);
+  }
+}
+
+function show(doc) {
+  desk.doc = doc;
+  lateProposal = false;
+  getSelection().removeAllRanges();
+  draw();
+  if (!$("dialog[open]")) focusDocument();
+  shownAt = performance.now();
+}
+
+async function showNext() {
+  tab.set("inHand", null);
+  const next = await insist("POST", "next", { queue: queue(), client });
+  waiting = next.waiting;
+  show(next.document);
+}
+
+async function showNumber(number) {
+  show(await insist("GET", `documents/${number}`));
+  tab.set("inHand", number);
+}
+
+/** Whether the reviewer had seen the page as it now is when they caused this event. */
+function hasSeen(event) {
+  if (desk.busy || !desk.doc || event.timeStamp < shownAt) return false;
+  if (event.timeStamp < noticedAt) toast(t("justChanged"));
+  return event.timeStamp >= noticedAt;
+}
+
+/** Passes a key to the editor. One that races a late proposal goes to the list as it was, and the proposal is dropped. */
+export function pressInEditor(key, event) {
+  if (desk.busy || !desk.doc || event.timeStamp < shownAt) return false;
+  if (lateProposal && event.timeStamp < noticedAt && /^\d$/.test(key)) {
+    desk.doc.proposal = null;
+    lateProposal = false;
+    noticedAt = 0;
+    drawEditor();
+    drawState();
+  }
+  return desk.editor.press(key, event);
+}
+
+export function confirm(event) {
+  if (!hasSeen(event)) return;
+  const { doc, editor } = desk;
+  if (editor.value === null) return toast(t("chooseFirst"));
+  focusDocument();
+  move(async () => {
+    const { kept, decision } = await saving.decide(doc.number, editor.value, seenDecision(doc));
+    if (!kept) return;
+    setDraft(doc.number, undefined);
+    toast(decision ? t("saved", describe(decision.value)) : t("keptTheirs"));
+    const isKnown = (label) => label === session.no_class || session.names.some(({ name }) => name === label);
+    if (decision && session.task !== "fields" && ![decision.value].flat().every(isKnown)) await loadSession();
+    await showNext();
+  });
+}
+
+/** A past decision is left as it was. */
+export function skip(event) {
+  if (!hasSeen(event)) return;
+  const { number, decision } = desk.doc;
+  move(async () => {
+    if (decision) setDraft(number, undefined);
+    else {
+      await saving.skip(number);
+      toast(t("skipped"));
+    }
+    await showNext();
+  });
+}
+
+export function undo() {
+  if (!saving.canUndo()) return toast(t("nothingToUndo"));
+  move(async () => {
+    const { number, kept, skipped, before, after } = await saving.undo();
+    if (!kept) return;
+    // The answer comes back as a draft, so that one slip among many values costs only its own correction.
+    if (!skipped) setDraft(number, kept === "mine" && before === null ? { value: after, seen: null } : undefined);
+    toast(t(kept === "mine" ? "undone" : "keptTheirs"));
+    await showNumber(number);
+  });
+}
+
+export const open = (number) => move(() => showNumber(number));
+
+export function chooseQueue(name) {
+  tab.set("queue", name);
+  move(showNext);
+}
+
+export const bringBackSkipped = () =>
+  move(async () => {
+    await insist("DELETE", "skipped");
+    if (!desk.doc) await showNext();
+  });
+
+/** After a reload, goes on with the document that was being edited. */
+export const start = () => move(() => (tab.get("inHand") === null ? showNext() : showNumber(tab.get("inHand")).catch(showNext)));
+
+const untouched = (doc) =>
+  doc === desk.doc &&
+  !desk.busy &&
+  !draftOf(doc.number) &&
+  !$("#editor").matches(":focus-within, :active") &&
+  !desk.editor.active &&
+  !desk.viewer.text.selection();
+
+/** Called at each poll: fetches the document or the proposal that was not ready before. */
+export async function catchUp(status) {
+  const { doc } = desk;
+  if (!doc && waiting && !desk.busy) {
+    setProgress($("#empty progress"), queue() === "doubtful" ? status.jobs.audit.progress : 0);
+    const next = await request("POST", "next", { queue: queue(), client });
+    if (!desk.doc && (next.document || !next.waiting)) move(showNext, { foreseen: false });
+  } else if (doc && !doc.proposal && untouched(doc)) {
+    const { proposal } = await request("GET", `documents/${doc.number}/proposal`);
+    if (!proposal || !untouched(doc)) return;
+    doc.proposal = proposal;
+    lateProposal = true;
+    noticedAt = performance.now() + NOTICE_MS;
+    drawEditor();
+    drawState();
+    desk.viewer.drawTags();
+    if (!$("#document").scrollTop) desk.viewer.reveal(); // one who has begun to read keeps their place
+    announce(`${t("proposed")}: ${describe(proposal.value)}`);
+  }
+}
