@@ -81,21 +81,27 @@ has_tesseract() {
   [ "$(tesseract --list-langs 2>/dev/null | grep -cxE 'eng|chi_sim|osd')" -eq 3 ]
 }
 
+# apt_install PACKAGE...: installs Debian's packages where no password is asked for. The caller checks the result.
+apt_install() {
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo -n "${as_root[@]}")
+  if command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null; then
+    "${as_root[@]}" apt-get update -qq >&2 || true
+    "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >&2 || true
+  fi
+}
+
 # The tests of OCR need Tesseract. It comes from Debian's packages where no password is asked for, else from
 # conda-forge or Homebrew. Call it after set_up.
 set_up_tesseract() {
   local prefix=${ERNIE_VENV:-$ROOT/.venv}/tesseract packages=(tesseract-ocr tesseract-ocr-{eng,chi-sim,osd})
-  local as_root=(env DEBIAN_FRONTEND=noninteractive) installer
+  local installer
   has_tesseract && return
   PATH=$prefix/bin:$PATH
   has_tesseract && return
   if [ -z "${ERNIE_PYTHON:-}" ]; then
     echo "Installing Tesseract, with English and Chinese. This happens once." >&2
-    [ "$(id -u)" -eq 0 ] || as_root=(sudo -n "${as_root[@]}")
-    if command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null; then
-      "${as_root[@]}" apt-get update -qq >&2 || true
-      "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${packages[@]}" >&2 || true
-    fi
+    apt_install "${packages[@]}"
     for installer in micromamba mamba conda; do
       if ! has_tesseract && command -v "$installer" >/dev/null; then
         "$installer" create -q -y -p "$prefix" --override-channels -c conda-forge tesseract >&2 || true
@@ -107,6 +113,23 @@ set_up_tesseract() {
     fi
   fi
   has_tesseract || fail "the tests need Tesseract with eng, chi_sim and osd. Run: sudo apt-get install ${packages[*]}"
+}
+
+has_chromium() {
+  local name
+  for name in chromium chromium-browser google-chrome; do
+    ! command -v "$name" >/dev/null || return 0
+  done
+  return 1
+}
+
+# The tests of the review page drive Chromium.
+set_up_chromium() {
+  if ! has_chromium && [ -z "${ERNIE_PYTHON:-}" ]; then
+    echo "Installing Chromium. This happens once." >&2
+    apt_install chromium
+  fi
+  has_chromium || fail "the slow tests need chromium or google-chrome on PATH. Run: sudo apt-get install chromium"
 }
 
 # use_device FLAGS...: a run that will end up on the CPU gets the CPU's recipe. It also answers --help.

@@ -4,7 +4,7 @@
 #   unit    the tests
 #   smoke   every task from the command line, for a step or two
 #   stored  what earlier releases stored still opens, and still predicts the same
-#   slow    real models, every task and family end to end, and jobs of several processes
+#   slow    real models, every task and family end to end, jobs of several processes, and the review page in a browser
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 tiers=()
@@ -17,6 +17,7 @@ done
 
 set_up dev
 [ "${tiers[*]}" = style ] || set_up_tesseract
+[[ " ${tiers[*]} " != *" slow "* ]] || set_up_chromium
 cd "$ROOT"
 unset PYTHONDONTWRITEBYTECODE # the tests start Python hundreds of times
 export CUDA_VISIBLE_DEVICES= # scripts/check_gpu.sh tests the GPU

@@ -1,7 +1,7 @@
 // The document in hand and its answer, and the moves from one document to the next.
 
 import { request } from "./api.js";
-import { $, element, fill, focusDocument, setProgress, tag } from "./dom.js";
+import { $, element, fill, focusDocument, setProgress, setText, tag } from "./dom.js";
 import { FieldEditor } from "./fields.js";
 import { LabelEditor } from "./labels.js";
 import { t } from "./language.js";
@@ -18,6 +18,7 @@ const FORESEEN_MS = 1000; // a document that comes sooner than this after a key 
 
 export const desk = { doc: null, viewer: null, editor: null, busy: false };
 let waiting = false; // for a queue that is being worked out
+let failure = ""; // why the queue could not be worked out
 let shownAt = 0;
 let noticedAt = 0;
 let lateProposal = false;
@@ -82,11 +83,16 @@ export function draw() {
     announce(`${documentName(doc)}. ${desk.editor.value === null ? t("noProposal") : describe(desk.editor.value)}`);
   } else {
     desk.viewer = desk.editor = null;
-    $("#empty").classList.toggle("waiting", waiting);
-    $("#empty h2").textContent = t(waiting ? "waiting" : "finished");
-    $("#empty p").textContent = t(waiting ? "waitingAbout" : "finishedAbout");
+    drawEmptyQueue();
     announce($("#empty h2").textContent);
   }
+}
+
+function drawEmptyQueue() {
+  const state = failure ? "queueFailed" : waiting ? "waiting" : "finished";
+  $("#empty").className = state;
+  setText($("#empty h2"), t(state));
+  setText($("#empty p"), failure || t(`${state}About`));
 }
 
 function show(doc) {
@@ -176,6 +182,7 @@ export const open = (number) => move(() => showNumber(number));
 
 export function chooseQueue(name) {
   tab.set("queue", name);
+  failure = "";
   move(showNext);
 }
 
@@ -199,10 +206,14 @@ const untouched = (doc) =>
 /** Called at each poll: fetches the document or the proposal that was not ready before. */
 export async function catchUp(status) {
   const { doc } = desk;
-  if (!doc && waiting && !desk.busy) {
-    setProgress($("#empty progress"), queue() === "doubtful" ? status.jobs.audit.progress : 0);
+  if (!doc && !desk.busy) {
+    const maker = { doubtful: status.jobs.audit, unaccepted: status.learner }[queue()];
+    failure = maker?.state === "failed" ? maker.message : "";
+    setProgress($("#empty progress"), maker?.progress ?? maker?.done / maker?.total);
+    drawEmptyQueue();
+    // Even a finished queue may fill again, as when another tab gives a document back.
     const next = await request("POST", "next", { queue: queue(), client });
-    if (!desk.doc && (next.document || !next.waiting)) move(showNext, { foreseen: false });
+    if (!desk.doc && (next.document || next.waiting !== waiting)) move(showNext, { foreseen: false });
   } else if (doc && !doc.proposal && untouched(doc)) {
     const { proposal } = await request("GET", `documents/${doc.number}/proposal`);
     if (!proposal || !untouched(doc)) return;

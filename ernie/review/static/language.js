@@ -16,7 +16,9 @@ export function t(name, ...values) {
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const count = (number) => number.toLocaleString(locale());
-export const when = (time) => new Date(time).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+/** A time that somebody has retyped in the decisions' file is shown as it is. */
+export const when = (time) =>
+  Date.parse(time) ? new Date(time).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" }) : time;
 
 export function translatePage() {
   document.documentElement.lang = locale();

@@ -32,18 +32,16 @@ export function setTrouble(source, error) {
   setText($("#trouble"), shown ? explain(shown) : "");
 }
 
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Repeats a request until the server is back, or has room. An error has `repeated` if an earlier try may have arrived. */
+/** Repeats a request until the server is back, or has room. The server takes any of them twice without harm. */
 export async function insist(method, path, body) {
-  let repeated = false;
   try {
     for (;;) {
       try {
         return await request(method, path, body);
       } catch (error) {
-        if (!PASSING_TROUBLES.includes(error.code)) throw Object.assign(error, { repeated });
-        repeated ||= error.code === "offline";
+        if (!PASSING_TROUBLES.includes(error.code)) throw error;
         setTrouble("action", error);
         await pause(RETRY_MS);
       }

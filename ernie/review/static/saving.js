@@ -3,7 +3,7 @@
 import { $ } from "./dom.js";
 import { t, when } from "./language.js";
 import { insist } from "./notices.js";
-import { describe, sameAnswer } from "./session.js";
+import { describe } from "./session.js";
 import { preferences, tab } from "./storage.js";
 
 const MOST_STEPS = 200;
@@ -32,14 +32,11 @@ async function write(number, value, seen) {
     const body = { value, revision: seen?.revision ?? null, reviewer: preferences.get("reviewer", "") };
     try {
       const { decision } = await insist("PUT", `documents/${number}/decision`, body);
-      return { kept: "mine", before, decision };
+      // Where another reviewer has given the same answer, the server keeps theirs, and so must an undo.
+      return { kept: "mine", before: decision && decision.reviewer !== body.reviewer ? value : before, decision };
     } catch (error) {
       if (error.code !== "conflict") throw error;
       seen = error.decision;
-      // Either our own earlier try arrived, or somebody agrees, whose decision an undo must then leave alone.
-      if (sameAnswer(seen?.value ?? null, value)) {
-        return { kept: "mine", before: error.repeated ? before : value, decision: seen };
-      }
       const kept = await askWhich(seen, value);
       if (kept !== "mine") return { kept };
     }
@@ -68,7 +65,7 @@ export async function undo() {
     kept = result.kept;
     // The answer of this document's previous step is back, under a new revision.
     const previous = earlier.findLast((other) => other.number === step.number && !other.skipped);
-    if (result.decision && previous && sameAnswer(previous.after, step.before)) {
+    if (result.decision && JSON.stringify(previous?.after) === JSON.stringify(step.before)) {
       previous.revision = result.decision.revision;
     }
   }

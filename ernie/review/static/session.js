@@ -17,12 +17,3 @@ export function describe(value) {
   const filled = Object.entries(value).filter(([, values]) => values.length);
   return filled.map(([field, values]) => `${field}: ${values.join("; ")}`).join(" · ") || t("none");
 }
-
-/** Equal but for the order of labels or values, and for empty fields. */
-export function sameAnswer(first, second) {
-  const parts = (value) => {
-    if (value === null || typeof value === "string" || Array.isArray(value)) return [value].flat();
-    return Object.entries(value).flatMap(([field, values]) => values.map((one) => JSON.stringify([field, one])));
-  };
-  return JSON.stringify(parts(first).sort()) === JSON.stringify(parts(second).sort());
-}

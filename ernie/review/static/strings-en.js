@@ -87,6 +87,7 @@ export default {
   // The queue and the learner
   waiting: "Working out this queue",
   waitingAbout: "The first document opens by itself when it is ready.",
+  queueFailed: "This queue could not be worked out",
   finished: "This queue is finished",
   finishedAbout: "Every decision is saved. You can train a model on them, or download the sheet.",
   bringBack: (number) => `Bring back ${several(number, "skipped document")}`,

@@ -85,6 +85,7 @@ export default {
   // The queue and the learner
   waiting: "正在整理此队列",
   waitingAbout: "准备好后会自动打开第一篇文档。",
+  queueFailed: "无法整理此队列",
   finished: "此队列已完成",
   finishedAbout: "所有结果均已保存。您可以用它们训练模型，或下载表格。",
   bringBack: (number) => `找回跳过的 ${number} 篇文档`,
