@@ -34,9 +34,9 @@ def chromium():
 class Review:
     """The command, on a free port that it keeps when it is started again."""
 
-    def __init__(self, source, output, *flags):
+    def __init__(self, source, output, *flags, encoder="none"):
         self.output, self.port = output, 0
-        self.flags = ["--input", source, "--output", output, "--encoder", "none", *flags]
+        self.flags = ["--input", source, "--output", output, "--encoder", encoder, *flags]
         self.start()
 
     def start(self):
@@ -54,7 +54,8 @@ class Review:
             for process in (own, *own.children(recursive=True)):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
 
     def rows(self):
         lines = self.output.read_text(encoding="utf-8").split("\n") if self.output.exists() else []

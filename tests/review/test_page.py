@@ -48,7 +48,7 @@ def without_proposals(page):
         (answer.get("document") or answer)["proposal"] = None
         return route.fulfill(json=answer)
 
-    page.route(re.compile(r"/api/(next|documents/\d+(/proposal)?)$"), strip)
+    page.route(re.compile(r"/api/(next|documents/\w+(/proposal)?)$"), strip)
 
 
 @pytest.fixture(scope="module")
@@ -289,7 +289,7 @@ def test_a_pdf_is_seen_as_its_pages_and_hostile_text_stays_text(start, open_tab,
     assert [row["label"] for row in review.rows()] == [f"{markup} class"]
 
 
-def test_an_answer_outlasts_a_kill_and_a_disk_that_refuses_it(start, open_tab):
+def test_an_answer_outlasts_a_kill_and_a_disk_that_refuses_it(start, open_tab, tmp_path):
     review = start(tickets(6))
     tab = open_tab(review, without_proposals)
     first = tab.name
@@ -300,6 +300,7 @@ def test_an_answer_outlasts_a_kill_and_a_disk_that_refuses_it(start, open_tab):
     tab.press("2")
     tab.page.keyboard.press("Enter")
     assert (tab.name, tab.chosen, review.labels()) == (second, ["delivery"], {first: "billing"})
+    saved(tmp_path, as_json_lines(tickets(60)), "input.jsonl")  # which gives the documents other numbers
     review.start()
     tab.settle()
     expect(tab["#trouble"]).to_be_empty()
@@ -359,7 +360,7 @@ def test_decisions_become_a_score_a_model_and_a_sheet(start, open_tab):
     for _ in range(24):
         tab.press(digit_for(tab.name), "Enter")
     expect(tab["#counts"]).to_have_text("24 of 45 decided")
-    expect(tab["#score"]).to_contain_text(re.compile(r"right about 100% .* between 54% and 100%, by 6 random"))
+    expect(tab["#score"]).to_contain_text("about 100% of documents right (likely 54% to 100%, checked on 6 random")
 
     tab["#open-train"].click()
     tab["#start-train"].click()

@@ -1,4 +1,5 @@
-// The document in hand and its answer, and the moves from one document to the next.
+// The document in hand and its answer, and the moves from one document to the next. A document goes by its key, since
+// its number changes if the server is restarted on an input that has grown.
 
 import { request } from "./api.js";
 import { $, element, fill, focusDocument, setProgress, setText, tag } from "./dom.js";
@@ -26,9 +27,9 @@ let lateProposal = false;
 export const queue = () => (session.queues.includes(tab.get("queue")) ? tab.get("queue") : session.queues[0]);
 
 // A draft is an answer that was edited but not yet saved, with the decision that the reviewer saw: {value, seen}.
-const draftOf = (number) => tab.get("drafts", {})[number];
-const setDraft = (number, draft) => tab.set("drafts", { ...tab.get("drafts", {}), [number]: draft });
-const seenDecision = ({ number, decision }) => (draftOf(number) ? draftOf(number).seen : decision);
+const draftOf = (key) => tab.get("drafts", {})[key];
+const setDraft = (key, draft) => tab.set("drafts", { ...tab.get("drafts", {}), [key]: draft });
+const seenDecision = ({ key, decision }) => (draftOf(key) ? draftOf(key).seen : decision);
 
 function drawState() {
   const settling = performance.now() < noticedAt;
@@ -47,7 +48,11 @@ async function move(action, { foreseen = true } = {}) {
   desk.busy = true;
   drawState();
   try {
-    await action();
+    await action().catch((error) => {
+      if (error.code !== "missing") throw error;
+      toast(t("documentGone"), 8000); // the server was restarted on an input without it
+      return showNext();
+    });
   } catch (error) {
     report(error);
   } finally {
@@ -60,10 +65,10 @@ async function move(action, { foreseen = true } = {}) {
 
 function drawEditor() {
   const { doc, viewer } = desk;
-  const value = draftOf(doc.number)?.value ?? doc.decision?.value ?? doc.given ?? doc.proposal?.value ?? null;
+  const value = draftOf(doc.key)?.value ?? doc.decision?.value ?? doc.given ?? doc.proposal?.value ?? null;
   const changed = () => {
-    setDraft(doc.number, { value: desk.editor.value, seen: seenDecision(doc) });
-    tab.set("inHand", doc.number);
+    setDraft(doc.key, { value: desk.editor.value, seen: seenDecision(doc) });
+    tab.set("inHand", doc.key);
   };
   desk.editor = new (session.task === "fields" ? FieldEditor : LabelEditor)(doc, value, viewer, changed);
   const question = element("h2", { id: "question" }, t(`ask_${session.task}`));
@@ -111,9 +116,9 @@ async function showNext() {
   show(next.document);
 }
 
-async function showNumber(number) {
-  show(await insist("GET", `documents/${number}`));
-  tab.set("inHand", number);
+async function showByKey(key) {
+  show(await insist("GET", `documents/${key}`));
+  tab.set("inHand", key);
 }
 
 /** Whether the reviewer had seen the page as it now is when they caused this event. */
@@ -124,16 +129,16 @@ function hasSeen(event) {
 }
 
 /** Passes a key to the editor. One that races a late proposal goes to the list as it was, and the proposal is dropped. */
-export function pressInEditor(key, event) {
+export function pressInEditor(pressed, event) {
   if (desk.busy || !desk.doc || event.timeStamp < shownAt) return false;
-  if (lateProposal && event.timeStamp < noticedAt && /^\d$/.test(key)) {
+  if (lateProposal && event.timeStamp < noticedAt && /^\d$/.test(pressed)) {
     desk.doc.proposal = null;
     lateProposal = false;
     noticedAt = 0;
     drawEditor();
     drawState();
   }
-  return desk.editor.press(key, event);
+  return desk.editor.press(pressed, event);
 }
 
 export function confirm(event) {
@@ -142,9 +147,9 @@ export function confirm(event) {
   if (editor.value === null) return toast(t("chooseFirst"));
   focusDocument();
   move(async () => {
-    const { kept, decision } = await saving.decide(doc.number, editor.value, seenDecision(doc));
+    const { kept, decision } = await saving.decide(doc.key, editor.value, seenDecision(doc));
     if (!kept) return;
-    setDraft(doc.number, undefined);
+    setDraft(doc.key, undefined);
     toast(decision ? t("saved", describe(decision.value)) : t("keptTheirs"));
     const isKnown = (label) => label === session.no_class || session.names.some(({ name }) => name === label);
     if (decision && session.task !== "fields" && ![decision.value].flat().every(isKnown)) await loadSession();
@@ -155,11 +160,11 @@ export function confirm(event) {
 /** A past decision is left as it was. */
 export function skip(event) {
   if (!hasSeen(event)) return;
-  const { number, decision } = desk.doc;
+  const { key, decision } = desk.doc;
   move(async () => {
-    if (decision) setDraft(number, undefined);
+    if (decision) setDraft(key, undefined);
     else {
-      await saving.skip(number);
+      await saving.skip(key);
       toast(t("skipped"));
     }
     await showNext();
@@ -169,16 +174,16 @@ export function skip(event) {
 export function undo() {
   if (!saving.canUndo()) return toast(t("nothingToUndo"));
   move(async () => {
-    const { number, kept, skipped, before, after } = await saving.undo();
+    const { key, kept, skipped, before, after } = await saving.undo();
     if (!kept) return;
     // The answer comes back as a draft, so that one slip among many values costs only its own correction.
-    if (!skipped) setDraft(number, kept === "mine" && before === null ? { value: after, seen: null } : undefined);
+    if (!skipped) setDraft(key, kept === "mine" && before === null ? { value: after, seen: null } : undefined);
     toast(t(kept === "mine" ? "undone" : "keptTheirs"));
-    await showNumber(number);
+    await showByKey(key);
   });
 }
 
-export const open = (number) => move(() => showNumber(number));
+export const open = (key) => move(() => showByKey(key));
 
 export function chooseQueue(name) {
   tab.set("queue", name);
@@ -193,37 +198,51 @@ export const bringBackSkipped = () =>
   });
 
 /** After a reload, goes on with the document that was being edited. */
-export const start = () => move(() => (tab.get("inHand") === null ? showNext() : showNumber(tab.get("inHand")).catch(showNext)));
+export const start = () => (tab.get("inHand") ? open(tab.get("inHand")) : move(showNext));
 
 const untouched = (doc) =>
   doc === desk.doc &&
   !desk.busy &&
-  !draftOf(doc.number) &&
+  !draftOf(doc.key) &&
   !$("#editor").matches(":focus-within, :active") &&
   !desk.editor.active &&
   !desk.viewer.text.selection();
 
-/** Called at each poll: fetches the document or the proposal that was not ready before. */
-export async function catchUp(status) {
-  const { doc } = desk;
-  if (!doc && !desk.busy) {
-    const maker = { doubtful: status.jobs.audit, unaccepted: status.learner }[queue()];
-    failure = maker?.state === "failed" ? maker.message : "";
-    setProgress($("#empty progress"), maker?.progress ?? maker?.done / maker?.total);
-    drawEmptyQueue();
-    // Even a finished queue may fill again, as when another tab gives a document back.
-    const next = await request("POST", "next", { queue: queue(), client });
-    if (!desk.doc && (next.document || next.waiting !== waiting)) move(showNext, { foreseen: false });
-  } else if (doc && !doc.proposal && untouched(doc)) {
-    const { proposal } = await request("GET", `documents/${doc.number}/proposal`);
-    if (!proposal || !untouched(doc)) return;
+/** Even a finished queue may fill again, as when another tab gives a document back. */
+async function awaitDocument(status) {
+  const maker = { doubtful: status.jobs.audit, unaccepted: status.learner }[queue()];
+  failure = maker?.state === "failed" ? maker.message : "";
+  setProgress($("#empty progress"), maker?.progress ?? maker?.done / maker?.total);
+  drawEmptyQueue();
+  const next = await request("POST", "next", { queue: queue(), client });
+  if (!desk.doc && (next.document || next.waiting !== waiting)) move(showNext, { foreseen: false });
+}
+
+/** A proposal that is shown stays as it is, but for its evidence, which may follow it. */
+async function awaitProposal(doc) {
+  const { proposal } = await request("GET", `documents/${doc.key}/proposal`);
+  if (!proposal || !untouched(doc)) return;
+  if (doc.proposal) {
+    if (lacksEvidence(proposal)) return;
+    doc.proposal.evidence = proposal.evidence;
+    desk.editor.showEvidence(desk.editor.chosen[0]);
+  } else {
     doc.proposal = proposal;
     lateProposal = true;
     noticedAt = performance.now() + NOTICE_MS;
     drawEditor();
     drawState();
     desk.viewer.drawTags();
-    if (!$("#document").scrollTop) desk.viewer.reveal(); // one who has begun to read keeps their place
     announce(`${t("proposed")}: ${describe(proposal.value)}`);
   }
+  if (!$("#document").scrollTop) desk.viewer.reveal(); // one who has begun to read keeps their place
+}
+
+const lacksEvidence = ({ evidence }) => evidence && !Object.keys(evidence).length;
+
+/** Called at each poll: fetches what was not ready before. */
+export async function catchUp(status) {
+  const { doc } = desk;
+  if (!doc && !desk.busy) await awaitDocument(status);
+  else if (doc && (!doc.proposal || lacksEvidence(doc.proposal)) && untouched(doc)) await awaitProposal(doc);
 }

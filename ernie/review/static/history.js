@@ -13,10 +13,10 @@ const TYPING_PAUSE_MS = 150;
 let latestSearch = 0;
 let typingTimer;
 
-function row({ number, id, opening, value, reviewer, time }) {
+function row({ key, id, opening, value, reviewer, time }) {
   const onclick = () => {
     $("#history").close();
-    open(number);
+    open(key);
   };
   const parts = [
     element("bdi", { class: "name" }, documentName({ id })),

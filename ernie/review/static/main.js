@@ -29,7 +29,7 @@ async function poll() {
     await catchUp(status);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    if (own === latestPoll) setTrouble("poll", error);
+    if (own === latestPoll) setTrouble("poll", error.code === "missing" ? null : error);
   } finally {
     if (own === latestPoll) pollTimer = setTimeout(poll, POLL_MS);
   }

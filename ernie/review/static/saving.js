@@ -8,7 +8,7 @@ import { preferences, tab } from "./storage.js";
 
 const MOST_STEPS = 200;
 
-// A step is {number, skipped: true}, or {number, before, after, revision} with the answers before and after it.
+// A step is {key, skipped: true}, or {key, before, after, revision} with the answers before and after it.
 const steps = () => tab.get("steps", []);
 const remember = (step) => tab.set("steps", [...steps(), step].slice(-MOST_STEPS));
 
@@ -26,12 +26,12 @@ function askWhich(theirs, mine) {
 }
 
 /** Writes `value` over the decision that the page has `seen`. Gives {kept, before, decision}; `kept` is as askWhich's. */
-async function write(number, value, seen) {
+async function write(key, value, seen) {
   for (;;) {
     const before = seen?.value ?? null;
     const body = { value, revision: seen?.revision ?? null, reviewer: preferences.get("reviewer", "") };
     try {
-      const { decision } = await insist("PUT", `documents/${number}/decision`, body);
+      const { decision } = await insist("PUT", `documents/${key}/decision`, body);
       // Where another reviewer has given the same answer, the server keeps theirs, and so must an undo.
       return { kept: "mine", before: decision && decision.reviewer !== body.reviewer ? value : before, decision };
     } catch (error) {
@@ -43,32 +43,36 @@ async function write(number, value, seen) {
   }
 }
 
-export async function decide(number, value, seen) {
-  const { kept, before, decision } = await write(number, value, seen);
-  if (kept === "mine") remember({ number, before, after: decision.value, revision: decision.revision });
+export async function decide(key, value, seen) {
+  const { kept, before, decision } = await write(key, value, seen);
+  if (kept === "mine") remember({ key, before, after: decision.value, revision: decision.revision });
   return { kept, decision };
 }
 
-export async function skip(number) {
-  await insist("PUT", `documents/${number}/skipped`, { skipped: true });
-  remember({ number, skipped: true });
+export async function skip(key) {
+  await insist("PUT", `documents/${key}/skipped`, { skipped: true });
+  remember({ key, skipped: true });
+}
+
+async function takeBack({ key, skipped, before, after, revision }, earlier) {
+  if (skipped) {
+    await insist("PUT", `documents/${key}/skipped`, { skipped: false });
+    return "mine";
+  }
+  const { kept, decision } = await write(key, before, { value: after, revision });
+  // The answer of this document's previous step is back, under a new revision.
+  const previous = earlier.findLast((step) => step.key === key && !step.skipped);
+  if (decision && JSON.stringify(previous?.after) === JSON.stringify(before)) previous.revision = decision.revision;
+  return kept;
 }
 
 /** Takes back the last step. Gives it, with `kept` as askWhich's. */
 export async function undo() {
-  const earlier = steps().slice(0, -1);
-  const step = steps().at(-1);
-  let kept = "mine";
-  if (step.skipped) await insist("PUT", `documents/${step.number}/skipped`, { skipped: false });
-  else {
-    const result = await write(step.number, step.before, { value: step.after, revision: step.revision });
-    kept = result.kept;
-    // The answer of this document's previous step is back, under a new revision.
-    const previous = earlier.findLast((other) => other.number === step.number && !other.skipped);
-    if (result.decision && JSON.stringify(previous?.after) === JSON.stringify(step.before)) {
-      previous.revision = result.decision.revision;
-    }
-  }
+  const [earlier, step] = [steps().slice(0, -1), steps().at(-1)];
+  const kept = await takeBack(step, earlier).catch((error) => {
+    if (error.code === "missing") tab.set("steps", earlier); // or it would bar the way to the earlier ones
+    throw error;
+  });
   if (kept) tab.set("steps", earlier);
   return { ...step, kept };
 }

@@ -67,6 +67,7 @@ export default {
   undone: "已撤销",
   nothingToUndo: "没有可撤销的操作。",
   keptTheirs: "已保留另一方的结果。",
+  documentGone: "未作更改：该文档已不在输入中。",
   chooseFirst: "请先给出答案；都不是请按 0。",
   justChanged: "页面刚刚更新，请核对后再按一次。",
   failed: (detail) => `操作未成功。${detail}`,

@@ -8,8 +8,8 @@ import { offsetConverter, TextView } from "./text.js";
 
 export const documentName = ({ id, file }) => file ?? (/^\d+$/.test(id) ? t("documentName", id) : String(id));
 
-function picture(number, page) {
-  const source = address(`/api/documents/${number}/pages/${page}`);
+function picture(key, page) {
+  const source = address(`/api/documents/${key}/pages/${page}`);
   const onerror = ({ target }) => target.replaceWith(element("p", { class: "note" }, t("pageFailed", page)));
   const image = element("img", { loading: "lazy", src: source, alt: t("page", page), onerror });
   return element("figure", {}, image, element("figcaption", { "aria-hidden": "true" }, t("page", page)));
@@ -32,7 +32,7 @@ export class Viewer {
     $("#second-text div").textContent = doc.text_b;
     $("#views").hidden = !doc.has_pictures;
     $("#next-evidence").hidden = $("#selection-bar").hidden = true;
-    $("#document").dataset.number = doc.number;
+    $("#document").dataset.key = doc.key;
     $("#document").scrollTop = 0;
     fill($("#pages"));
     this.drawTags();
@@ -56,7 +56,7 @@ export class Viewer {
   drawView() {
     if (this.showsPages && !$("#pages").firstChild) {
       const pages = Array.from({ length: this.pageStarts.length || 1 }, (_, index) => index + 1);
-      fill($("#pages"), pages.map((page) => picture(this.doc.number, page)));
+      fill($("#pages"), pages.map((page) => picture(this.doc.key, page)));
     }
     $("#text").hidden = $("#view-pages").ariaPressed = this.showsPages;
     $("#pages").hidden = $("#view-text").ariaPressed = !this.showsPages;
@@ -105,7 +105,7 @@ export class Viewer {
     const scroll = (framesLeft) => {
       const page = Math.max(0, this.pageStarts.findLastIndex((start) => start <= passage.start));
       const target = this.showsPages ? $("#pages").children[page] : $("mark.current");
-      if (!target || this.current !== passage || pane.dataset.number !== String(this.doc.number)) return;
+      if (!target || this.current !== passage || pane.dataset.key !== this.doc.key) return;
       const [box, frame] = [target, pane].map((node) => node.getBoundingClientRect());
       if (this.showsPages) pane.scrollBy(0, box.top - frame.top - 16);
       else if (box.top < frame.top || box.bottom > frame.bottom - 40) {
