@@ -257,6 +257,9 @@ def test_fields_are_typed_selected_and_then_proposed(start, open_tab):
     assert fee.strip("$").removesuffix(".00") in tab["mark.current"].text_content()
     proposed = box.input_value()
     box.fill("a slip")
+    tab.press("ArrowDown")
+    assert box.input_value() == proposed
+    box.fill("another slip")
     tab.page.get_by_title(f"Use {proposed} instead").click()
     tab.press("Enter")
     assert review.rows()[-1]["fee"] in (proposed, [proposed])
@@ -348,6 +351,15 @@ def test_two_tabs_get_different_documents_and_the_reviewer_settles_a_conflict(st
     expect(other["#their-value"]).to_have_text("login")
     other.press("Escape")
     assert review.labels() == {name: "login"}
+
+    other.press("?")
+    other["#reviewer"].fill("Dana")
+    other.press("Escape")
+    one.open_past(name)
+    other.open_past(name)
+    one.press("1", "Enter")
+    other.press("1", "Enter", "u")  # to agree, and take that back, leaves the first reviewer's decision
+    assert review.labels() == {name: "billing"}
 
 
 def test_decisions_become_a_score_a_model_and_a_sheet(start, open_tab):

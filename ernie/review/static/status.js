@@ -22,7 +22,8 @@ function drawLearner({ state, done, total, learnt_from, message }) {
 }
 
 export function drawStatus({ documents, decided, skipped, score, learner }) {
-  setText($("#counts"), t("counts", count(decided), count(documents)) + (skipped ? t("countSkipped", count(skipped)) : ""));
+  const counts = t("counts", count(decided), count(documents));
+  setText($("#counts"), skipped ? counts + t("countSkipped", count(skipped)) : counts);
   $("#status").style.setProperty("--share", decided / (documents || 1));
   for (const button of [$("#empty-skipped"), $("#history-skipped")]) {
     button.hidden = !skipped;
