@@ -66,10 +66,13 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
     app.mount("/static", StaticFiles(directory=STATIC))
     _add_refusals(app)
 
-    def known(number: int) -> int:
-        if not 0 <= number < len(material.documents):
+    numbers = {name: number for number, key in enumerate(material.keys) for name in (key, str(number))}
+
+    def known(name: str) -> int:
+        """A document's number, from that or its key. Only the key outlasts a restart on a changed input."""
+        if name not in numbers:
             raise Missing
-        return number
+        return numbers[name]
 
     @app.get("/")
     def page() -> Response:
@@ -118,30 +121,30 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
         has_failed = asked.queue == "doubtful" and jobs.auditing.job.state == "failed"
         return {"document": None, "waiting": desk.is_being_worked_out(asked.queue) and not has_failed}
 
-    @app.get("/api/documents/{number}")
-    def document(number: int) -> Any:
-        return _shown(desk, known(number))
+    @app.get("/api/documents/{name}")
+    def document(name: str) -> Any:
+        return _shown(desk, known(name))
 
-    @app.get("/api/documents/{number}/proposal")
-    def proposal(number: int) -> Any:
-        return {"proposal": desk.proposal(known(number))}
+    @app.get("/api/documents/{name}/proposal")
+    def proposal(name: str) -> Any:
+        return {"proposal": desk.proposal(known(name))}
 
-    @app.get("/api/documents/{number}/pages/{page}")
-    def picture(number: int, page: int) -> Response:
-        example = material.documents[known(number)]
+    @app.get("/api/documents/{name}/pages/{page}")
+    def picture(name: str, page: int) -> Response:
+        example = material.documents[known(name)]
         if not (example.file and isinstance(example.text, PagedText) and 1 <= page <= example.text.pages):
             raise Missing
         page_picture(Path(example.file), page).save(image := io.BytesIO(), "JPEG", quality=85)
         return Response(image.getvalue(), media_type="image/jpeg")
 
-    @app.put("/api/documents/{number}/decision")
-    def decide(number: int, asked: Decided) -> Any:
-        decision = desk.decide(known(number), asked.value, asked.revision, asked.reviewer or "")
+    @app.put("/api/documents/{name}/decision")
+    def decide(name: str, asked: Decided) -> Any:
+        decision = desk.decide(known(name), asked.value, asked.revision, asked.reviewer or "")
         return {"decision": decision and decision.shown}
 
-    @app.put("/api/documents/{number}/skipped")
-    def skip(number: int, asked: Skipped) -> Any:
-        desk.skip([known(number)], asked.skipped)
+    @app.put("/api/documents/{name}/skipped")
+    def skip(name: str, asked: Skipped) -> Any:
+        desk.skip([known(name)], asked.skipped)
         return {}
 
     @app.delete("/api/skipped")
@@ -155,7 +158,8 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
         for number in numbers[max(offset, 0) :][: max(limit, 0)]:
             example, decision = material.documents[number], desk.decision(number)
             opening = " ".join(example.text[:OPENING_CHARACTERS].split())
-            rows += [{"number": number, "id": example.id, "opening": opening} | decision.shown] if decision else []
+            row = {"number": number, "key": material.keys[number], "id": example.id, "opening": opening}
+            rows += [row | decision.shown] if decision else []
         return {"total": len(numbers), "decisions": rows}
 
     @app.post("/api/train")
@@ -194,6 +198,7 @@ def _shown(desk: Desk, number: int) -> dict[str, Any]:
     starts = example.text.page_starts if isinstance(example.text, PagedText) else None
     return {
         "number": number,
+        "key": desk.material.keys[number],
         "id": example.id,
         "file": example.file and Path(example.file).name,
         "text": example.text,

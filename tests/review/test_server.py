@@ -66,7 +66,7 @@ def test_only_the_page_with_its_token_is_answered_and_a_kill_loses_nothing(flags
             200,
             404,
             404,
-            422,
+            404,
         ]
         assert client.base_url.host == "127.0.0.1"
         for value in (7, "", ["c0"], "x" * 999):
