@@ -34,7 +34,7 @@ setup(
     package_data={
         "ernie.configs": ["*/ernie_config.json", "*/*/ernie_config.json"],
         "ernie.report": ["templates/*"],
-        "ernie.review": ["static/*"],
+        "ernie.reviewing": ["static/*"],
     },
     entry_points={"console_scripts": ["ernie = ernie.cli:main"]},
     install_requires=[

@@ -21,13 +21,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import numpy as np
 
 from benchmarks.suite_sets import Row, read_rows, write_rows
-from ernie.review.adviser import Adviser, open_embedder
-from ernie.review.class_proposer import ClassProposer
-from ernie.review.decisions import DecisionFile
-from ernie.review.desk import Desk
-from ernie.review.material import read_material
-from ernie.review.options import NO_ENCODER, ReviewOptions
-from ernie.review.quick_learner import Embed
+from ernie.reviewing.adviser import Adviser, open_embedder
+from ernie.reviewing.class_proposer import ClassProposer
+from ernie.reviewing.decisions import DecisionFile
+from ernie.reviewing.desk import Desk
+from ernie.reviewing.material import read_material
+from ernie.reviewing.options import NO_ENCODER, ReviewOptions
+from ernie.reviewing.quick_learner import Embed
 from ernie.tasks import Example
 
 DECISIONS_PER_FIT = 4

@@ -33,7 +33,7 @@ from ernie.options import (
     PredictOptions,
     TrainOptions,
 )
-from ernie.review.options import ReviewOptions
+from ernie.reviewing.options import ReviewOptions
 from ernie.runtime import choose_device
 from ernie.runtime.logs import counted, show_progress, showing_progress
 from ernie.tasks import Example, Prediction
@@ -221,7 +221,7 @@ def review(**flags: Any) -> None:
     """Serve a page on which a person labels and corrects `input`, until SIGTERM or Ctrl-C. Decisions go to `output`."""
     options = ReviewOptions.parse(flags)
     _input_of(options)
-    from ernie.review.server import serve_review
+    from ernie.reviewing.server import serve_review
 
     serve_review(options)
 

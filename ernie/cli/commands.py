@@ -17,7 +17,7 @@ from ernie.curation.options import AuditOptions, SuggestOptions
 from ernie.inference.serving.options import ServeOptions
 from ernie.monitoring.options import ComparisonOptions, DriftOptions
 from ernie.options import EmbedOptions, ExportOptions, Options, PredictOptions, TrainOptions
-from ernie.review.options import ReviewOptions
+from ernie.reviewing.options import ReviewOptions
 from ernie.runtime.logs import show_progress
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest

@@ -8,12 +8,12 @@ import pytest
 from toys import read_lines, topics, write_lines
 
 import ernie
-from ernie.review.adviser import Adviser
-from ernie.review.decisions import DecisionFile
-from ernie.review.desk import Conflict, Desk, NotSaved
-from ernie.review.material import read_material
-from ernie.review.options import ReviewOptions
-from ernie.review.sheet import write_sheet
+from ernie.reviewing.adviser import Adviser
+from ernie.reviewing.decisions import DecisionFile
+from ernie.reviewing.desk import Conflict, Desk, NotSaved
+from ernie.reviewing.material import read_material
+from ernie.reviewing.options import ReviewOptions
+from ernie.reviewing.sheet import write_sheet
 from ernie.tasks.fields import Fields
 from ernie.tasks.multi_label import MultiLabel
 from reader import ReadOptions, read_records

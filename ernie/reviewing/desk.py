@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ernie.automl.options import NO_CLASS
-from ernie.review.decisions import Decision, DecisionFile
-from ernie.review.material import Material, Value
-from ernie.review.progress import Progress
-from ernie.review.proposals import Advice, Proposal
+from ernie.reviewing.decisions import Decision, DecisionFile
+from ernie.reviewing.material import Material, Value
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import Advice, Proposal
 from ernie.tasks.fields import Fields
 from reader.label_names import MAX_NAME_CHARACTERS
 from reader.labels import label_key

@@ -17,11 +17,11 @@ import psutil
 
 from ernie.automl.options import NO_CLASS
 from ernie.inference.writers import write_answers
-from ernie.review.decisions import cells_of, document_cells
-from ernie.review.desk import Desk
-from ernie.review.options import NO_ENCODER, ReviewOptions
-from ernie.review.progress import Progress
-from ernie.review.proposals import Proposal
+from ernie.reviewing.decisions import cells_of, document_cells
+from ernie.reviewing.desk import Desk
+from ernie.reviewing.options import NO_ENCODER, ReviewOptions
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import Proposal
 from ernie.tasks.fields import Fields
 from tokenization.errors import InputError
 
@@ -182,7 +182,7 @@ class Jobs:
         }
 
     def _learnable(self, progress: Progress, numbers: Iterable[int]) -> str:
-        from ernie.review.field_proposer import learnable_fields  # slow to import
+        from ernie.reviewing.field_proposer import learnable_fields  # slow to import
 
         if not (names := learnable_fields([progress.material.example(one, progress.labels[one]) for one in numbers])):
             raise InputError("No field has a value that its document states yet. Decide some more documents.")

@@ -13,8 +13,8 @@ from ernie.linear.folds import Fit, Supervision
 from ernie.linear.self_training import Guess, SelfTrainer, WordFeatures
 from ernie.linear.word_learner import name_examples
 from ernie.linear.word_model import WordModel
-from ernie.review.progress import Progress
-from ernie.review.starting_model import first_chunk
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.starting_model import first_chunk
 from ernie.tasks import Example
 from ernie.tasks.labelling import LabellingTask
 from reader.terms import Words

@@ -11,7 +11,7 @@ from typing import Any
 from ernie.automl.options import NO_CLASS
 from ernie.inference.blend_folder import load_model
 from ernie.inference.predictor import BasePredictor
-from ernie.review.options import ReviewOptions
+from ernie.reviewing.options import ReviewOptions
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields
 from ernie.tasks.labelling import LabellingTask

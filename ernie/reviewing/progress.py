@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, takewhile
 
-from ernie.review.material import Material, Value
+from ernie.reviewing.material import Material, Value
 
 SCORED_EVERY = 4
 MAX_SCORED = 300  # at an accuracy of 0.9, their interval is 7 points wide

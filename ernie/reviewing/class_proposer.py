@@ -11,11 +11,11 @@ from scipy import stats
 from ernie.curation.suggest import choose_rows, uncertainty
 from ernie.inference.predictor import BasePredictor
 from ernie.linear.stacking import Stack, stack
-from ernie.review.material import Material
-from ernie.review.progress import Progress
-from ernie.review.proposals import MIN_SCORED, QUEUE_LENGTH, Proposal, Proposer
-from ernie.review.quick_learner import Embed, QuickLearner
-from ernie.review.starting_model import StartingModel, is_accepted
+from ernie.reviewing.material import Material
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import MIN_SCORED, QUEUE_LENGTH, Proposal, Proposer
+from ernie.reviewing.quick_learner import Embed, QuickLearner
+from ernie.reviewing.starting_model import StartingModel, is_accepted
 from ernie.tasks import Example, Prediction
 from ernie.tasks.classification import Classification
 from ernie.tasks.intervals import LEVEL, Score, main_score

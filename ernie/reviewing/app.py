@@ -15,12 +15,12 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from ernie.automl.options import NO_CLASS
-from ernie.review.desk import OPENING_CHARACTERS, Conflict, Desk, NotSaved
-from ernie.review.guard import Guard, refusal
-from ernie.review.jobs import Jobs
-from ernie.review.learner import LearnerProcess
-from ernie.review.options import ReviewOptions
-from ernie.review.sheet import FORMATS
+from ernie.reviewing.desk import OPENING_CHARACTERS, Conflict, Desk, NotSaved
+from ernie.reviewing.guard import Guard, refusal
+from ernie.reviewing.jobs import Jobs
+from ernie.reviewing.learner import LearnerProcess
+from ernie.reviewing.options import ReviewOptions
+from ernie.reviewing.sheet import FORMATS
 from reader.documents.page_pictures import page_picture
 from reader.documents.pages import PagedText
 from reader.tables.cells import cell_text

@@ -13,13 +13,13 @@ from ernie.inference.blend_folder import load_model
 from ernie.inference.loop import read_segments
 from ernie.inference.predictor import Predictor, open_engine
 from ernie.models.loading import load_weights
-from ernie.review.class_proposer import ClassProposer
-from ernie.review.field_proposer import FieldProposer
-from ernie.review.material import Material
-from ernie.review.options import NO_ENCODER, ReviewOptions
-from ernie.review.progress import Progress
-from ernie.review.proposals import QUEUE_LENGTH, Advice
-from ernie.review.quick_learner import Embed
+from ernie.reviewing.class_proposer import ClassProposer
+from ernie.reviewing.field_proposer import FieldProposer
+from ernie.reviewing.material import Material
+from ernie.reviewing.options import NO_ENCODER, ReviewOptions
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import QUEUE_LENGTH, Advice
+from ernie.reviewing.quick_learner import Embed
 from ernie.runtime import choose_device
 from ernie.tasks import Example
 from ernie.tasks.base import documents_of

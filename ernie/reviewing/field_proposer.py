@@ -13,10 +13,10 @@ from ernie.automl.search import scratch_search
 from ernie.curation.suggest import uncertainty
 from ernie.inference.predictor import BasePredictor
 from ernie.options import TrainOptions
-from ernie.review.material import Material
-from ernie.review.progress import Progress
-from ernie.review.proposals import MIN_SCORED, QUEUE_LENGTH, Proposal, Proposer
-from ernie.review.starting_model import StartingModel, first_chunk
+from ernie.reviewing.material import Material
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import MIN_SCORED, QUEUE_LENGTH, Proposal, Proposer
+from ernie.reviewing.starting_model import StartingModel, first_chunk
 from ernie.tasks import Example, Prediction
 from ernie.tasks.fields import Fields
 from ernie.tasks.fields.schema import survey_fields, why_unusable

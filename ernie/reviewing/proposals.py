@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ernie.review.progress import Progress
+from ernie.reviewing.progress import Progress
 from ernie.tasks import Example, Prediction
 from ernie.tasks.intervals import Score
 

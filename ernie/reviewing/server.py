@@ -8,12 +8,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ernie.inference.serving.server import listen, stopped_by_signals
-from ernie.review.decisions import SUFFIXES, DecisionFile
-from ernie.review.desk import Desk
-from ernie.review.jobs import Jobs
-from ernie.review.learner import LearnerProcess
-from ernie.review.material import read_material
-from ernie.review.options import ReviewOptions
+from ernie.reviewing.decisions import SUFFIXES, DecisionFile
+from ernie.reviewing.desk import Desk
+from ernie.reviewing.jobs import Jobs
+from ernie.reviewing.learner import LearnerProcess
+from ernie.reviewing.material import read_material
+from ernie.reviewing.options import ReviewOptions
 from ernie.runtime import require
 from reader.storage import check_writable
 from tokenization.errors import InputError
@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 def serve_review(options: ReviewOptions) -> None:
     require("fastapi", "serve")
     uvicorn = require("uvicorn", "serve")
-    from ernie.review.app import build_app  # these import FastAPI
-    from ernie.review.guard import token_in
+    from ernie.reviewing.app import build_app  # these import FastAPI
+    from ernie.reviewing.guard import token_in
 
     output = _checked_output(options)
     with ExitStack() as stack:

@@ -6,10 +6,10 @@ from typing import Any
 
 from ernie.inference.workbook import MAX_CELL
 from ernie.inference.writers import write_answers
-from ernie.review.decisions import document_cells
-from ernie.review.material import Material, Value
-from ernie.review.progress import Progress
-from ernie.review.starting_model import is_accepted
+from ernie.reviewing.decisions import document_cells
+from ernie.reviewing.material import Material, Value
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.starting_model import is_accepted
 from ernie.tasks import Example, Prediction
 from ernie.tasks.fields import Fields
 

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Generic, TypeVar
 
 from ernie.inference.predictor import BasePredictor
-from ernie.review.material import Material
-from ernie.review.progress import Progress
+from ernie.reviewing.material import Material
+from ernie.reviewing.progress import Progress
 from ernie.tasks import Example, Prediction
 
 CHUNK_CHARACTERS, CHUNK_DOCUMENTS = 20_000, 200  # a second or two of a small encoder

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ernie.curation.file_cell import file_cell
 from ernie.inference.writers import DELIMITERS, unguarded, write_answers
-from ernie.review.material import Material, Value
+from ernie.reviewing.material import Material, Value
 from ernie.runtime.logs import silenced
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields

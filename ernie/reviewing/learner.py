@@ -18,12 +18,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from ernie.review.desk import Desk
-from ernie.review.jobs import Job, lower_priority, python_command
-from ernie.review.material import Material, Value
-from ernie.review.options import ReviewOptions
-from ernie.review.progress import Progress
-from ernie.review.proposals import Advice
+from ernie.reviewing.desk import Desk
+from ernie.reviewing.jobs import Job, lower_priority, python_command
+from ernie.reviewing.material import Material, Value
+from ernie.reviewing.options import ReviewOptions
+from ernie.reviewing.progress import Progress
+from ernie.reviewing.proposals import Advice
 from tokenization.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class LearnerProcess:
         self._desk, self._options, self.sheet_job = desk, options, Job()
         self._sheet: tuple[Path, Path | None] | None = None
         self._changed, self._closing = threading.Event(), False
-        command, settings = python_command("ernie.review.learner")
+        command, settings = python_command("ernie.reviewing.learner")
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **settings)
         lower_priority(self._process.pid)
         desk.on_change = self._changed.set
@@ -101,7 +101,7 @@ def _advise(
     material: Material, options: ReviewOptions, requests: "queue.Queue[Request]", send: Callable[[Any], None]
 ) -> None:
     """Learns and reads by turns, so that neither a quick reviewer nor a long input keeps it from the other."""
-    from ernie.review.adviser import Adviser  # SciPy's solvers are slow to import, and the server does not need them
+    from ernie.reviewing.adviser import Adviser  # SciPy's solvers are slow to import, and the server does not need them
 
     adviser, request, has_work = Adviser(material, options), requests.get(), True
     while True:
@@ -122,7 +122,7 @@ def _make_sheet(
     progress: Progress, adviser: Any, request: Request, options: ReviewOptions, send: Callable[[Any], None]
 ) -> None:
     from ernie.inference.blend_folder import load_model
-    from ernie.review.sheet import write_sheet
+    from ernie.reviewing.sheet import write_sheet
 
     reported = 0.0
 
