@@ -41,11 +41,14 @@ class Job:
     message: str = ""
 
 
-def python_command(module: str) -> tuple[list[str], dict[str, Any]]:
-    """And the settings to start it with. It finds this copy of the package, and Ctrl-C reaches it only through us."""
+def start_python(arguments: list[str], **pipes: Any) -> "subprocess.Popen[Any]":
+    """`python -m` with this copy of the package, at a low priority, so that the page gets the processor first."""
     path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
-    settings = {"env": os.environ | {"PYTHONPATH": path, "PYTHONIOENCODING": "utf-8"}, "start_new_session": True}
-    return [sys.executable, "-m", module], settings
+    variables = os.environ | {"PYTHONPATH": path, "PYTHONIOENCODING": "utf-8"}
+    process = subprocess.Popen([sys.executable, "-m", *arguments], env=variables, **pipes)
+    with suppress(psutil.Error):
+        psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    return process
 
 
 class CommandJob:
@@ -84,32 +87,18 @@ class CommandJob:
             self._job = Job("failed", message="See the terminal.") if self._job.state == "running" else self._job
 
     def _outcome(self, flags: Flags, finish: Callable[[], str]) -> Job:
-        command, settings = python_command("ernie")
-        command += [self._command, *(f"--{name}={value}" for name, value in flags.items() if value is not None)]
+        words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
         with self._lock:
             if self._stopped:
                 return Job()
-            process = self._process = subprocess.Popen(
-                command,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-                **settings,
-            )
+            pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
+            process = self._process = start_python(["ernie", self._command, *words], **pipes)
         with process:
-            lower_priority(process.pid)
             for line in filter(None, map(str.strip, process.stderr or ())):
                 self._job = replace(self._job, message=line.removeprefix("error: "))
         if self._stopped:
             return Job()
         return Job("done", 1.0, finish()) if process.returncode == 0 else Job("failed", message=self._job.message)
-
-
-def lower_priority(pid: int) -> None:
-    """So that the page gets the processor first."""
-    with suppress(psutil.Error):
-        psutil.Process(pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
 
 
 class Jobs:

@@ -7,6 +7,7 @@ import logging
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -19,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ernie.reviewing.desk import Desk
-from ernie.reviewing.jobs import Job, lower_priority, python_command
+from ernie.reviewing.jobs import Job, start_python
 from ernie.reviewing.material import Material, Value
 from ernie.reviewing.options import ReviewOptions
 from ernie.reviewing.progress import Progress
@@ -44,9 +45,7 @@ class LearnerProcess:
         self._desk, self._options, self.sheet_job = desk, options, Job()
         self._sheet: tuple[Path, Path | None] | None = None
         self._changed, self._closing = threading.Event(), False
-        command, settings = python_command("ernie.reviewing.learner")
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **settings)
-        lower_priority(self._process.pid)
+        self._process = start_python([__name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         desk.on_change = self._changed.set
         self._changed.set()
         for work in (self._send, self._receive):
@@ -142,6 +141,7 @@ def _make_sheet(
 
 def main() -> None:
     pipe, requests = os.fdopen(os.dup(1), "wb"), queue.Queue[Request]()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     os.dup2(2, 1)  # Paddle prints from C++
     logging.disable(logging.WARNING)  # every fit would repeat its remarks
     material, options = pickle.load(sys.stdin.buffer)
