@@ -18,7 +18,7 @@ from ernie.automl.options import NO_CLASS
 from ernie.reviewing.desk import OPENING_CHARACTERS, Conflict, Desk, NotSaved
 from ernie.reviewing.guard import Guard, refusal
 from ernie.reviewing.jobs import Jobs
-from ernie.reviewing.learner import LearnerProcess
+from ernie.reviewing.learner_process import LearnerProcess
 from ernie.reviewing.options import ReviewOptions
 from ernie.reviewing.sheet import FORMATS
 from reader.documents.page_pictures import page_picture
@@ -49,6 +49,7 @@ class Decided(BaseModel):
     value: Any
     revision: str | None = None
     reviewer: str | None = Field(None, max_length=100)
+    client: str = Field("", max_length=100)
 
 
 class Skipped(BaseModel):
@@ -104,7 +105,7 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
             | {key: getattr(advice, key) for key in ("done", "total", "learnt_from", "message")},
             "score": advice.score,
             "jobs": {
-                "train": asdict(jobs.training.job),
+                "train": asdict(jobs.training_job),
                 "audit": asdict(jobs.auditing.job),
                 "sheet": asdict(learner.sheet_job),
             },
@@ -139,8 +140,8 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
 
     @app.put("/api/documents/{name}/decision")
     def decide(name: str, asked: Decided) -> Any:
-        decision = desk.decide(known(name), asked.value, asked.revision, asked.reviewer or "")
-        return {"decision": decision and decision.shown}
+        decision = desk.decide(known(name), asked.value, asked.revision, asked.reviewer or "", asked.client)
+        return {"decision": decision and decision.shown, "is_own": not decision or decision.tabs[0] == asked.client}
 
     @app.put("/api/documents/{name}/skipped")
     def skip(name: str, asked: Skipped) -> Any:
@@ -174,13 +175,14 @@ def build_app(desk: Desk, learner: LearnerProcess, jobs: Jobs, options: ReviewOp
 
     @app.get("/report")
     def report() -> Response:
-        if not (jobs.trained_model and jobs.report.is_file()):
+        if not jobs.trained_model:
             raise Missing
         return FileResponse(jobs.report, headers={"Content-Security-Policy": REPORT_POLICY})
 
     @app.post("/api/sheet")
     def make_sheet(asked: Sheet) -> Any:
         name = f"{Path(str(options.output)).stem}-finished.{asked.format}"
+        desk.refresh()
         learner.make_sheet(options.scratch / name, jobs.trained_model)
         return {}
 

@@ -36,6 +36,7 @@ class ModelAnswer(NamedTuple):
     evidence: dict[str, list[dict[str, int]]]
     marks: Prediction  # `accepted` and `in_scope`, where the model gives them
     labels: list[str]
+    path: list[Prediction] | None  # of a hierarchy, with each level's `accepted`
 
 
 class ClassProposer(Proposer):
@@ -48,12 +49,12 @@ class ClassProposer(Proposer):
     def _kept(self, answer: Prediction) -> ModelAnswer:
         assert self.start
         task, marks = self.start.model.task, {key: answer[key] for key in ("in_scope",) if key in answer}
-        scores = task.scores_for(np.clip(list(answer["probabilities"].values()), 1e-9, 1 - 1e-9))
-        if isinstance(task, MultiLabel):  # so that 0 is each label's threshold, as it is for the quick learner
-            scores -= task.scores_for(np.clip(task.thresholds, 1e-9, 1 - 1e-9))
+        scores = _logits(task, list(answer["probabilities"].values())) - _cuts(task)
         marks |= {"accepted": is_accepted(answer)} if "accepted" in answer else {}
         scores = np.clip(scores, -MAX_LOGIT, MAX_LOGIT).astype(np.float32)
-        return ModelAnswer(scores, _ranges(answer.get("evidence", {})), marks, task.predicted(answer))
+        return ModelAnswer(
+            scores, _ranges(answer.get("evidence", {})), marks, task.predicted(answer), answer.get("path")
+        )
 
     def learn(self, progress: Progress) -> None:
         names, material = self._material.names_with(progress.learnt.values()), self._material
@@ -65,14 +66,14 @@ class ClassProposer(Proposer):
         self._stack = self._fitted_stack(progress)
 
     def _fitted_stack(self, progress: Progress) -> Stack:
-        """On the decisions alone, as the model may have learnt the input's labels. They are too odd to set a bias."""
+        """On the decisions alone, as the model may have learnt earlier labels. They are too odd to set a bias."""
         no_bias = np.zeros(len(self.task.label_names))
         if not self.start:
             return Stack({"quick": 1.0}, no_bias)
         rows = [
             row
             for row, number in enumerate(self.quick.labelled)
-            if number in self.start.answers and number not in self._material.given
+            if number in self.start.answers and number not in self._material.seen_by_model
         ]
         if len(rows) < MIN_TO_WEIGH:
             return Stack({"model": 1.0}, no_bias)
@@ -90,7 +91,24 @@ class ClassProposer(Proposer):
 
     def _blended(self, quick: np.ndarray, answers: Sequence[ModelAnswer]) -> list[Prediction]:
         members = {"quick": quick} | ({"model": self._model_scores(answers, quick)} if answers else {})
-        return list(map(self.task.prediction, self._stack.scores(members)))
+        blended = list(map(self.task.prediction, self._stack.scores(members)))
+        if not answers:
+            return blended
+        return [self._with_marks(answer, own) for answer, own in zip(blended, answers, strict=True)]
+
+    def _with_marks(self, answer: Prediction, own: ModelAnswer) -> Prediction:
+        """The model's acceptance holds only for the answer that it gave itself. Alone, it has its own probabilities."""
+        assert self.start
+        task, is_the_models = self.start.model.task, set(own.labels) == set(self.task.predicted(answer))
+        if isinstance(task, MultiLabel) and "quick" not in self._stack.weights:
+            chances = task.expected(own.scores + _cuts(task)).tolist()
+            answer["probabilities"] |= zip(task.label_names, chances, strict=True)
+        if is_the_models and own.path and "path" in answer:
+            answer["path"] = [
+                step | {key: theirs[key] for key in ("accepted",) if key in theirs}
+                for step, theirs in zip(answer["path"], own.path, strict=False)
+            ]
+        return answer | own.marks | ({} if is_the_models or "accepted" not in own.marks else {"accepted": False})
 
     def _answers(self, numbers: Iterable[int]) -> dict[int, Prediction]:
         """Of those that the starting model has reached."""
@@ -129,7 +147,7 @@ class ClassProposer(Proposer):
         for number, answer in self._answers(numbers).items():
             labels, chances = self.task.predicted(answer), answer["probabilities"]
             own = self.start.answers[number] if self.start else None
-            is_the_models, key = own is not None and own.labels == labels, (number, tuple(labels))
+            is_the_models, key = own is not None and set(own.labels) == set(labels), (number, tuple(labels))
             if key not in self._evidence and room > 0 and not is_the_models:
                 self._evidence[key] = self._evidence_for(self._material.documents[number], answer)
                 room -= len(self._material.documents[number].text)
@@ -138,8 +156,7 @@ class ClassProposer(Proposer):
                 "value": answer.get("label", labels),
                 "options": [{"label": name, "probability": chances[name]} for name in likeliest],
                 "evidence": own.evidence if own and is_the_models else self._evidence.get(key, {}),
-                **({"path": answer["path"]} if "path" in answer else {}),
-                **_marks(own, labels),
+                **{key: answer[key] for key in ("path", "in_scope", "accepted") if key in answer},
             }
         return found
 
@@ -167,15 +184,16 @@ class ClassProposer(Proposer):
     def stream(self, examples: Iterable[Example]) -> Iterator[Prediction]:
         for chunk in chunks(examples, CHUNK_CHARACTERS // 8):
             own = list(map(self._kept, self.start.model.stream(chunk))) if self.start else []
-            for row, answer in enumerate(self._blended(self.quick.scores_of(chunk), own)):
-                yield answer | _marks(own[row] if own else None, self.task.predicted(answer))
+            yield from self._blended(self.quick.scores_of(chunk), own)
 
 
-def _marks(own: ModelAnswer | None, labels: list[str]) -> Prediction:
-    """The model's acceptance holds only for the answer that it gave itself."""
-    if own is None or own.labels == labels or "accepted" not in own.marks:
-        return own.marks if own else {}
-    return own.marks | {"accepted": False}
+def _logits(task: LabellingTask, chances: Sequence[float]) -> np.ndarray:
+    return task.scores_for(np.clip(chances, 1e-9, 1 - 1e-9))
+
+
+def _cuts(task: LabellingTask) -> np.ndarray | float:
+    """Less these, a logit of 0 is at each label's threshold, as it is for the quick learner."""
+    return _logits(task, task.thresholds) if isinstance(task, MultiLabel) else 0.0
 
 
 def _ranges(evidence: dict[str, list[Prediction]]) -> dict[str, list[dict[str, int]]]:

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ class NotSaved(Exception):
 
 class Desk:
     def __init__(self, material: Material, file: DecisionFile, skipped: Path) -> None:
-        self.material, self._file, self._skipped_path = material, file, skipped
+        self.material, self._file, self._skipped_path = _with_earlier_decisions(material, file), file, skipped
         self.advice = Advice()  # the learner's latest
         self.doubts: dict[int, Proposal] | None = None  # the audit's, the most doubtful first
         self.on_change: Callable[[], None] = lambda: None
@@ -106,18 +107,28 @@ class Desk:
     def decision(self, number: int) -> Decision | None:
         return self._file.by_key.get(self.material.keys[number])
 
-    def decide(self, number: int, value: Value, revision: str | None, reviewer: str = "") -> Decision | None:
-        """On disk when it returns. None removes the decision. `revision` is that of the one that the page saw."""
+    def refresh(self) -> None:
+        """Takes up any change that another program has made to the file of decisions."""
         with self._lock:
             if self._file.refresh():
                 self._take_stock(self.progress.skipped)
+
+    def decide(
+        self, number: int, value: Value, revision: str | None, reviewer: str = "", tab: str = ""
+    ) -> Decision | None:
+        """On disk when it returns. None removes the decision. `revision` is that of the one that the page saw."""
+        with self._lock:
+            self.refresh()
             value, present = None if value is None else self._checked(value), self.decision(number)
-            if (present and present.value) == value:  # such as a request that was sent again
-                return present
-            if (present and present.shown["revision"]) != revision:
+            has_seen = (present and present.shown["revision"]) == revision
+            if (present and present.value) == value:  # a request that was sent again, or another reviewer agrees
+                if present and not has_seen and tab not in present.tabs:  # so that the first cannot undo it unasked
+                    self._file.by_key[self.material.keys[number]] = present._replace(tabs=(*present.tabs, tab))
+                return self.decision(number)
+            if not has_seen:
                 raise Conflict(present)
             try:
-                decision = self._file.record(number, value, reviewer)
+                decision = self._file.record(number, value, reviewer, tab)
             except InputError as error:
                 raise NotSaved(str(error)) from None
             self._take_stock(self.progress.skipped)
@@ -137,6 +148,7 @@ class Desk:
 
     def past(self, query: str) -> list[int]:
         """The decided documents that have those characters in their id, value or text, the latest first."""
+        self.refresh()
         documents, wanted = self.material.documents, query.casefold()
         return [
             number
@@ -171,6 +183,15 @@ class Desk:
             one if one in self.names else known.get(label_key(one), label_text(" ".join(one.split()))) for one in labels
         ]
         return sorted(set(labels)) if task == "multi_label" else labels[0]
+
+
+def _with_earlier_decisions(material: Material, file: DecisionFile) -> Material:
+    """A model that was stored after a decision was made may have learnt it, as one from the Train button has."""
+    if (stored := material.model_time) is None:
+        return material
+    earlier = {key for key, one in file.by_key.items() if one.is_before(stored)}
+    numbers = (number for number, key in enumerate(material.keys) if key in earlier)
+    return replace(material, seen_by_model=material.seen_by_model.union(numbers))
 
 
 def _are_texts(items: object) -> bool:

@@ -13,13 +13,13 @@ from ernie.automl.search import scratch_search
 from ernie.curation.suggest import uncertainty
 from ernie.inference.predictor import BasePredictor
 from ernie.options import TrainOptions
-from ernie.reviewing.material import Material
+from ernie.reviewing.field_survey import learnable_fields
+from ernie.reviewing.material import Material, Value
 from ernie.reviewing.progress import Progress
 from ernie.reviewing.proposals import MIN_SCORED, QUEUE_LENGTH, Proposal, Proposer
 from ernie.reviewing.starting_model import StartingModel, first_chunk
 from ernie.tasks import Example, Prediction
 from ernie.tasks.fields import Fields
-from ernie.tasks.fields.schema import survey_fields, why_unusable
 from ernie.tasks.intervals import Score, score_of_tallies
 from tokenization.errors import InputError
 
@@ -29,16 +29,11 @@ GROWTH = 1.1  # a fit is slow, so it is made again only for so many times as man
 MIN_TO_WEIGH = 20  # decisions; with fewer, the starting model proposes
 
 
-def learnable_fields(examples: Sequence[Example]) -> list[str]:
-    """Those of which some value is stated in its document, or that are choices."""
-    return [one.field.name for one in survey_fields(examples, None, None, None) if not why_unusable(one)]
-
-
 class FieldProposer(Proposer):
     metric = Fields.main_metric
 
     def __init__(self, material: Material, model: BasePredictor | None) -> None:
-        self._material, self._learnt = material, list[Example]()
+        self._material, self._learnt = material, list[tuple[int, Value]]()
         self.start = StartingModel(model, material, dict) if model else None
         self._quick: BasePredictor | None = None  # only while it is the one that proposes
         self._answers: dict[int, Prediction] = {}  # the quick learner's, or an earlier one's until it has read them
@@ -46,17 +41,20 @@ class FieldProposer(Proposer):
         self._score: Score | None = None
 
     def learn(self, progress: Progress) -> None:
-        numbers = list(progress.learnt)[-MAX_LEARNT:]
-        examples = [self._material.example(number, progress.learnt[number]) for number in numbers]
-        only_grew = examples[: len(self._learnt)] == self._learnt
-        if only_grew and len(examples) < max(GROWTH * len(self._learnt), 1):
+        learnt = list(progress.learnt.items())
+        only_grew = learnt[: len(self._learnt)] == self._learnt
+        if only_grew and len(learnt) < max(GROWTH * len(self._learnt), 1):
             return
-        self._learnt, self._quick, self._fresh = examples, None, set()
-        if len(examples) < (MIN_TO_WEIGH if self.start else MIN_DOCUMENTS) or not (names := learnable_fields(examples)):
+        self._learnt, self._quick, self._fresh = learnt, None, set()
+        examples = [self._material.example(*one) for one in learnt[-MAX_LEARNT:]]
+        if len(examples) < (MIN_TO_WEIGH if self.start else MIN_DOCUMENTS):
+            return
+        names, types = learnable_fields(examples)
+        if not names:
             return
         examples = [one._replace(label={name: one.label[name] for name in names}) for one in examples]
         try:
-            problem = arrange(Fields, examples, TrainOptions(), FIT_SECONDS, share=0).problem
+            problem = arrange(Fields, examples, TrainOptions(field_types=types), FIT_SECONDS, share=0).problem
         except InputError:  # the documents are all alike so far
             return
         with scratch_search(problem, Budget(FIT_SECONDS)) as search:
@@ -68,7 +66,9 @@ class FieldProposer(Proposer):
     def _starting_score(self, progress: Progress) -> float:
         """On the decisions that the quick learner learnt from, without those that the model may have."""
         assert self.start
-        numbers = [one for one in progress.learnt if one in self.start.answers and one not in self._material.given]
+        numbers = [
+            one for one in progress.learnt if one in self.start.answers and one not in self._material.seen_by_model
+        ]
         return self._scored(self.start.model.task, self.start.answers, numbers, progress).value if numbers else 1.0
 
     def _scored(self, task: Fields, answers: dict[int, Prediction], numbers: list[int], progress: Progress) -> Score:

@@ -10,6 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tokenization.errors import InputError
+
 OWN_HOSTS = ("127.0.0.1", "localhost", "::1")  # any other name is a site that has pointed itself at loopback
 MAX_BODY_BYTES = 1 << 20
 HEADERS = {
@@ -26,8 +28,11 @@ def token_in(folder: Path) -> str:
     """The same after a restart, so that an open tab carries on. Only its owner can read the file."""
     path = folder / "token"
     if not (path.is_file() and path.stat().st_size):
-        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(secrets.token_urlsafe(24))
+        try:
+            with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(secrets.token_urlsafe(24))
+        except OSError as error:
+            raise InputError(f"--output: cannot write in {folder} ({error.strerror}). Free some space.") from None
     return path.read_text()
 
 

@@ -1,108 +1,39 @@
-"""The learner's process, and the server's end of it. A thread would make the page wait for Python's lock.
-
-Only these two processes of ours exchange pickles, through a pipe. The learner ends when the pipe closes.
-"""
+"""The learner's process, which `LearnerProcess` starts. It takes requests, and sends advice and the sheet's state."""
 
 import logging
 import os
 import pickle
 import queue
 import signal
-import subprocess
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 
-from ernie.reviewing.desk import Desk
-from ernie.reviewing.jobs import Job, start_python
-from ernie.reviewing.material import Material, Value
+from ernie.inference.blend_folder import load_model
+from ernie.reviewing.adviser import Adviser
+from ernie.reviewing.learner_process import Request, send_message
+from ernie.reviewing.material import Material
 from ernie.reviewing.options import ReviewOptions
+from ernie.reviewing.processes import Job
 from ernie.reviewing.progress import Progress
 from ernie.reviewing.proposals import Advice
+from ernie.reviewing.sheet import write_sheet
 from tokenization.errors import InputError
 
-log = logging.getLogger(__name__)
-
 MIN_READING_SECONDS, REPORT_SECONDS = 2.0, 0.5
-
-
-class Request(NamedTuple):
-    decided: dict[int, Value]
-    skipped: frozenset[int]
-    in_hand: list[int]
-    sheet: Path | None = None  # a file to write
-    sheet_model: Path | None = None  # which answers for it, in place of the proposer
-
-
-class LearnerProcess:
-    def __init__(self, desk: Desk, options: ReviewOptions) -> None:
-        self._desk, self._options, self.sheet_job = desk, options, Job()
-        self._sheet: tuple[Path, Path | None] | None = None
-        self._changed, self._closing = threading.Event(), False
-        self._process = start_python([__name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        desk.on_change = self._changed.set
-        self._changed.set()
-        for work in (self._send, self._receive):
-            threading.Thread(target=work, name="learner", daemon=True).start()
-
-    def make_sheet(self, path: Path, model: Path | None) -> None:
-        if self._desk.advice.state == "failed":
-            raise InputError("The learner has stopped. Start `ernie review` again; the decisions are saved.")
-        if self.sheet_job.state != "running":
-            self.sheet_job, self._sheet = Job("running"), (path, model)
-            self._changed.set()
-
-    def close(self) -> None:
-        self._closing = True
-        self._process.kill()
-        self._process.wait()
-
-    def _send(self) -> None:
-        """Only the latest state, however many decisions came while the pipe was busy."""
-        with suppress(OSError):  # `_receive` reports that the process has gone
-            _write(self._process.stdin, (self._desk.material, self._options))
-            while self._changed.wait():
-                self._changed.clear()
-                progress, (sheet, self._sheet) = self._desk.progress, (self._sheet, None)
-                _write(
-                    self._process.stdin, Request(progress.decided, progress.skipped, self._desk.in_hand, *sheet or ())
-                )
-
-    def _receive(self) -> None:
-        assert self._process.stdout
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                if isinstance(message := pickle.load(self._process.stdout), Job):
-                    self.sheet_job = message
-                else:
-                    self._desk.advice = message
-        if not self._closing:
-            cause = self._desk.advice.message if self._desk.advice.state == "failed" else "Its process has ended."
-            log.warning("The learner has stopped, so there are no new proposals. %s Decisions are still saved.", cause)
-            self._desk.advice = replace(self._desk.advice, state="failed", message=cause)
-            if self.sheet_job.state == "running":
-                self.sheet_job = Job("failed", message=cause)
-
-
-def _write(pipe: IO[bytes] | None, message: object) -> None:
-    assert pipe
-    pickle.dump(message, pipe)
-    pipe.flush()
 
 
 def _advise(
     material: Material, options: ReviewOptions, requests: "queue.Queue[Request]", send: Callable[[Any], None]
 ) -> None:
     """Learns and reads by turns, so that neither a quick reviewer nor a long input keeps it from the other."""
-    from ernie.reviewing.adviser import Adviser  # SciPy's solvers are slow to import, and the server does not need them
-
-    adviser, request, has_work = Adviser(material, options), requests.get(), True
+    adviser, request = Adviser(material, options), requests.get()
     while True:
         began, progress = time.monotonic(), Progress(material, request.decided, request.skipped)
         adviser.learn(progress, request.in_hand)
@@ -118,11 +49,8 @@ def _advise(
 
 
 def _make_sheet(
-    progress: Progress, adviser: Any, request: Request, options: ReviewOptions, send: Callable[[Any], None]
+    progress: Progress, adviser: Adviser, request: Request, options: ReviewOptions, send: Callable[[Any], None]
 ) -> None:
-    from ernie.inference.blend_folder import load_model
-    from ernie.reviewing.sheet import write_sheet
-
     reported = 0.0
 
     def report(share: float) -> None:
@@ -141,10 +69,13 @@ def _make_sheet(
 
 def main() -> None:
     pipe, requests = os.fdopen(os.dup(1), "wb"), queue.Queue[Request]()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches it too
     os.dup2(2, 1)  # Paddle prints from C++
     logging.disable(logging.WARNING)  # every fit would repeat its remarks
-    material, options = pickle.load(sys.stdin.buffer)
+    try:
+        material, options = pickle.load(sys.stdin.buffer)
+    except (EOFError, pickle.UnpicklingError):  # the server was killed meanwhile
+        return
 
     def listen() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
@@ -154,9 +85,9 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        _advise(material, options, requests, lambda message: _write(pipe, message))
+        _advise(material, options, requests, partial(send_message, pipe))
     except InputError as error:
-        _write(pipe, Advice(state="failed", message=str(error)))
+        send_message(pipe, Advice(state="failed", message=str(error)))
     except BrokenPipeError:
         pass
     except Exception:

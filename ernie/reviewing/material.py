@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,8 @@ from typing import Any
 from ernie.automl.options import NO_CLASS
 from ernie.inference.blend_folder import load_model
 from ernie.inference.predictor import BasePredictor
+from ernie.models.loading import locate_model
+from ernie.reviewing.field_survey import survey
 from ernie.reviewing.options import ReviewOptions
 from ernie.tasks import Example
 from ernie.tasks.fields import Fields
@@ -28,6 +31,8 @@ log = logging.getLogger(__name__)
 
 Value = Any  # a label, a list of labels, or a list of values for each field
 OWN_COLUMNS = ("id", "text", "textb", "file")  # of the decisions' file, as keys
+MAX_SURVEYED = 100  # rows, which show how a sheet lists a field's values
+LIST_MARK = re.compile(r"[;；|,，、&\n]|\band\b")
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,13 @@ class Material:
     names: dict[str, str]  # of the classes or fields, each with its description or ""
     documents: list[Example]  # each text once, in random order; a document's number is its place here
     given: dict[int, Value]  # by number, the labels in the input
-    rows: list[tuple[str | int, str | None, int]]  # the input's, copies included: the id, the file and the number
+    rows: list[tuple[str | int, int]]  # the input's, copies included: the id and the number
     separator: str | None = None  # of a hierarchy
-    has_model: bool = False
+    model_time: float | None = None  # when the starting model was stored, if there is one
     has_acceptance: bool = False  # the model accepts some answers and not others, or marks some out of scope
     precision: float | None = None
     feature_columns: str | None = None
+    seen_by_model: frozenset[int] = frozenset()  # the documents whose labels that model may have learnt
 
     @cached_property
     def keys(self) -> list[str]:
@@ -69,7 +75,8 @@ def read_material(options: ReviewOptions) -> Material:
     read_options = model.reading(options.read_options) if model else options.read_options
     rows = list((_read_fields if task == Fields.name else _read_classes)(options, read_options, task, names))
     if task == Fields.name:
-        names = names or dict.fromkeys(rows[0].label or (), "")
+        if rows[0].label and not (options.label_names or model):
+            names = dict.fromkeys(rows[0].label, "")
         if taken := [name for name in names if column_key(name) in OWN_COLUMNS]:
             raise InputError(
                 f"A field cannot be named {listing(taken)} here, as the decisions have that column. Rename it."
@@ -81,24 +88,40 @@ def read_material(options: ReviewOptions) -> Material:
         kind = "fields" if task == Fields.name else "classes"
         raise InputError(f"{options.input} does not say what the {kind} are. Give --label_names, or a trained --model.")
 
-    values = [_value_of(row, task) for row in rows]
+    values = _field_values(rows) if task == Fields.name else [_label_of(row, task) for row in rows]
     seed, hashes = str(options.random_seed).encode(), list(map(text_hash, rows))
     firsts = {key: row for row, key in reversed(list(enumerate(hashes)))}
     order = sorted(firsts, key=lambda key: hashlib.sha256(seed + key).digest())
     numbers = {key: number for number, key in enumerate(order)}
+    given = _given(rows, values, [numbers[key] for key in hashes])
     acceptance = getattr(model and model.task, "acceptance", None)
     return Material(
         task,
         names,
         [rows[firsts[key]]._replace(label=None) for key in order],
-        {numbers[key]: value for key, value in zip(reversed(hashes), reversed(values), strict=True) if value},
-        [(row.id, row.file, numbers[key]) for row, key in zip(rows, hashes, strict=True)],
+        given,
+        [(row.id, numbers[key]) for row, key in zip(rows, hashes, strict=True)],
         options.hierarchy_separator or getattr(model and model.task, "hierarchy_separator", None),
-        model is not None,
+        locate_model(str(options.model)).stat().st_mtime if model else None,
         bool(acceptance or getattr(model, "scope", None)),
         options.target_precision or (acceptance and acceptance["precision"]),
         model.columns.get("feature_columns") if model else None,
+        frozenset(given if model else ()),
     )
+
+
+def _given(rows: list[Example], values: list[Value], numbers: list[int]) -> dict[int, Value]:
+    """Of copies, the first that has a label counts."""
+    given, places = dict[int, Value](), list[str]()
+    for row, value, number in zip(rows, values, numbers, strict=True):
+        if value and given.setdefault(number, value) != value:
+            places.append(row.place)
+    if places:
+        log.warning(
+            "%s: an earlier row has this text with another label, which is the one that is used. That holds for %d "
+            "row(s) in all; `ernie check` lists them.", places[0], len(places),
+        )  # fmt: skip
+    return dict(sorted(given.items(), reverse=True))  # in no order of the input's, since learners keep the last ones
 
 
 def _task_of(options: ReviewOptions, model: BasePredictor | None) -> str:
@@ -130,6 +153,8 @@ def _read_fields(
 ) -> Iterator[Example]:
     named = {"label_column": ",".join(names)} if names else {}
     read_options = replace(read_options, label_column=None, preferred={**read_options.preferred, **named})
+    if options.label_column and not (options.label_names or options.model):  # a comma may be part of a column's name
+        read_options = replace(read_options, preferred={"label_column": options.label_column})
     return Fields.read(str(options.input), read_options, False if Path(str(options.input)).is_dir() else None)
 
 
@@ -161,12 +186,28 @@ def _spelt_as_named(rows: list[Example], names: Mapping[str, str], path: str) ->
     return [row._replace(label=sorted({spelt[label] for label in row.label})) for row in rows]
 
 
-def _value_of(row: Example, task: str) -> Value:
-    """None for a row whose cells are all empty."""
-    if task != Fields.name:
-        return (row.label[0] if task == "classification" else row.label) if row.label else None
-    values = {
-        name: cell if isinstance(cell, list) else [part.strip() for part in cell.split(";") if part.strip()]
-        for name, cell in (row.label or {}).items()
+def _label_of(row: Example, task: str) -> Value:
+    return (row.label[0] if task == "classification" else row.label) if row.label else None
+
+
+def _field_values(rows: list[Example]) -> list[Value]:
+    """Each cell is split as training would split it. None for a row whose cells are all empty."""
+    filled = [row for row in rows if any((row.label or {}).values())]
+    surveys = survey(filled[:: 1 + len(filled) // MAX_SURVEYED])[0] if filled else []
+    fields = {  # as text, a date or a number stays as it was typed
+        one.field.name: one.field if one.field.type == "choice" else replace(one.field, type="text") for one in surveys
     }
-    return values if any(values.values()) else None
+
+    def values(name: str, cell: str | list[str], text: str) -> list[str]:
+        if isinstance(cell, list):
+            return cell
+        if not LIST_MARK.search(cell):
+            return [cell] if cell else []
+        return [value.shown for value in fields[name].values(cell, text)]
+
+    return [
+        {name: values(name, cell, row.text) for name, cell in row.label.items()}
+        if any((row.label or {}).values())
+        else None
+        for row in rows
+    ]

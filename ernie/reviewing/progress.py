@@ -30,7 +30,7 @@ class Progress:
     @cached_property
     def scored(self) -> list[int]:
         """The sample's documents so far. It ends before the first that has no label yet."""
-        most = min(MAX_SCORED, len(self.decided if self.material.has_model else self.labels) // SCORED_EVERY)
+        most = min(MAX_SCORED, len(self.labels.keys() - self.material.seen_by_model) // SCORED_EVERY)
         return list(takewhile(self.labels.__contains__, islice(self._sample(), most)))
 
     @cached_property
@@ -39,10 +39,11 @@ class Progress:
         scored = set(self.scored)
         return {number: value for number, value in self.labels.items() if number not in scored}
 
-    @property
+    @cached_property
     def is_scoring_due(self) -> bool:
         own = sum(number in self.decided for number in self.scored)
-        return len(self.scored) < MAX_SCORED and SCORED_EVERY * (own + 1) <= len(self.decided) + 1
+        turn = len(self.decided.keys() - self.material.seen_by_model) + 1
+        return len(self.scored) < MAX_SCORED and SCORED_EVERY * (own + 1) <= turn
 
     def next_scored(self, count: int) -> list[int]:
         """The sample's next documents, which have no label."""
@@ -53,9 +54,8 @@ class Progress:
         return number not in self.labels and number not in self.skipped
 
     def _sample(self) -> Iterator[int]:
-        """A model may have learnt from the labels in the input, so with a model those documents cannot score it."""
-        trained_on = self.material.given if self.material.has_model else {}
-        numbers = range(len(self.material.documents))
+        """Without those whose labels the starting model may have learnt."""
+        numbers, trained_on = range(len(self.material.documents)), self.material.seen_by_model
         return (
             number
             for number in numbers

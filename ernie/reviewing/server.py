@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 from ernie.inference.serving.server import listen, stopped_by_signals
 from ernie.reviewing.decisions import SUFFIXES, DecisionFile
 from ernie.reviewing.desk import Desk
-from ernie.reviewing.jobs import Jobs
-from ernie.reviewing.learner import LearnerProcess
+from ernie.reviewing.jobs import Jobs, is_own_run
+from ernie.reviewing.learner_process import LearnerProcess
 from ernie.reviewing.material import read_material
 from ernie.reviewing.options import ReviewOptions
 from ernie.runtime import require
@@ -66,11 +66,7 @@ def _checked_output(options: ReviewOptions) -> Path:
         raise InputError(f"--output {output} would replace --label_names. Choose another name.")
     check_writable(options.scratch, "--output")
     options.scratch.chmod(0o700)  # it holds copies of documents
-    if (
-        options.run_folder.exists()
-        and any(options.run_folder.iterdir())
-        and not (options.scratch / "train.jsonl").exists()
-    ):
+    if run.exists() and not is_own_run(options) and (run.is_file() or any(run.iterdir())):
         raise InputError(
             f"{options.run_folder} exists, and the Train button would replace it. Choose another --checkpoints."
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from ernie.inference.workbook import MAX_CELL
 from ernie.inference.writers import write_answers
-from ernie.reviewing.decisions import document_cells
+from ernie.reviewing.decisions import Row, document_cells
 from ernie.reviewing.material import Material, Value
 from ernie.reviewing.progress import Progress
 from ernie.reviewing.starting_model import is_accepted
@@ -15,8 +15,6 @@ from ernie.tasks.fields import Fields
 
 FORMATS = ("xlsx", "csv", "jsonl")
 PERSON, INPUT, MODEL = "person", "input", "model"
-
-Row = dict[str, Any]
 
 
 def write_sheet(
@@ -37,14 +35,17 @@ def write_sheet(
     ):
         cells[number] = _model_cells(material, found)
         report(done / len(numbers))
-    is_short = path.suffix == ".jsonl" or all(len(one.text) <= MAX_CELL for one in material.documents)
-    rows = (
-        {key: cell for key, cell in document_cells(material.documents[number]).items() if is_short or "text" not in key}
-        | {"id": name}
-        | cells[number]
-        for name, _, number in material.rows
+    is_short = path.suffix == ".jsonl" or all(
+        len(text or "") <= MAX_CELL for one in material.documents for text in (one.text, one.text_b)
     )
-    write_answers(rows, str(path))
+
+    def row(name: str | int, number: int) -> Row:
+        example, answered = material.documents[number], cells[number]
+        texts = document_cells(example._replace(cells=None)) if is_short else {}
+        further = {f"input.{key}" if key in answered else key: cell for key, cell in (example.cells or {}).items()}
+        return texts | {"id": name} | further | answered
+
+    write_answers((row(*one) for one in material.rows), str(path))
 
 
 def _cells(material: Material, value: Value, source: str, probability: Any = None, accepted: Any = None) -> Row:
@@ -55,7 +56,7 @@ def _cells(material: Material, value: Value, source: str, probability: Any = Non
     row: Row = {name: "; ".join(value.get(name, ())) for name in material.names}
     for name in material.names:
         details = {
-            "source": source,
+            "source": source if source != MODEL or name in probability else "",  # a model may lack a field
             "probability": (probability or {}).get(name),
             "accepted": (accepted or {}).get(name),
         }
@@ -70,7 +71,7 @@ def _model_cells(material: Material, answer: Prediction) -> Row:
         return _cells(
             material,
             {name: [one["value"] for one in own] for name, own in given.items()},
-            MODEL if answer else "",
+            MODEL,
             {name: min(one["probability"] for one in own) for name, own in judged.items()},
             {name: all(one["accepted"] for one in own) for name, own in judged.items() if "accepted" in own[0]},
         )

@@ -1,5 +1,6 @@
 """The review's decisions, queues and learners, without a server."""
 
+import csv
 import errno
 import random
 import time
@@ -11,9 +12,11 @@ import ernie
 from ernie.reviewing.adviser import Adviser
 from ernie.reviewing.decisions import DecisionFile
 from ernie.reviewing.desk import Conflict, Desk, NotSaved
+from ernie.reviewing.jobs import Jobs
 from ernie.reviewing.material import read_material
 from ernie.reviewing.options import ReviewOptions
 from ernie.reviewing.sheet import write_sheet
+from ernie.tasks.classification import Classification
 from ernie.tasks.fields import Fields
 from ernie.tasks.multi_label import MultiLabel
 from reader import ReadOptions, read_records
@@ -32,7 +35,7 @@ class Review:
         self.options = ReviewOptions.parse({"encoder": "none"} | paths | flags)
         self.material, self.output = read_material(self.options), folder / output
         self.desk = Desk(self.material, DecisionFile(self.output, self.material), folder / "skipped.json")
-        self.adviser = None
+        self.material, self.adviser = self.desk.material, None
 
     def catch_up(self):
         self.adviser = self.adviser or Adviser(self.material, self.options)
@@ -49,6 +52,18 @@ class Review:
             number = self.desk.next(queue, "tab")
             self.desk.decide(number, truth(self.material.documents[number]), None)
         return self.catch_up()
+
+    def sheet(self):
+        self.catch_up()
+        path = self.output.with_name("sheet.jsonl")
+        write_sheet(self.desk.progress, self.adviser.proposer.stream, path, lambda _: None)
+        return read_lines(path)
+
+    def train(self):
+        """What the Train button runs, in this process."""
+        flags = Jobs(self.desk, self.options)._training_flags(self.desk.progress) | {"time_limit": 3}
+        ernie.auto(**{name: value for name, value in flags.items() if value is not None})
+        return self.options.run_folder / "best"
 
 
 def unlabelled(rows):
@@ -212,8 +227,8 @@ def test_fields_are_learnt_from_their_names_alone_and_fill_the_sheet(tmp_path):
     assert review.catch_up().proposals == {}
     advice = review.answer(20, lambda example: truth[example.id])
     assert advice.score["metric"] == "micro_f1" and advice.score["value"] > 0.8
-    write_sheet(review.desk.progress, review.adviser.proposer.stream, tmp_path / "sheet.jsonl", lambda _: None)
-    sheet = read_lines(tmp_path / "sheet.jsonl")
+    sheet = review.sheet()
+    assert {row["notes.source"] for row in sheet} == {"person", ""}  # no model has learnt that field
     assert [row["id"] for row in sheet] == list(truth) and sum(row["total.source"] == "person" for row in sheet) == 20
     assert (
         sum(
@@ -230,9 +245,7 @@ def test_the_sheet_says_whose_each_answer_is_and_copies_share_one(tmp_path):
     review = Review(tmp_path, [*rows, rows[-1] | {"id": "copy"}])
     number = next(n for n, one in enumerate(review.material.documents) if one.id == rows[-1]["id"])
     review.desk.decide(number, "c0", None)
-    review.catch_up()
-    write_sheet(review.desk.progress, review.adviser.proposer.stream, tmp_path / "sheet.jsonl", lambda _: None)
-    sheet = read_lines(tmp_path / "sheet.jsonl")
+    sheet = review.sheet()
     assert [row["source"] for row in sheet] == ["input"] * 3 + ["model"] * 26 + ["person"] * 2
     assert [row["label"] for row in sheet[:3] + sheet[-2:]] == ["c0", "c1", "c2", "c0", "c0"]
 
@@ -242,3 +255,117 @@ def test_a_tab_that_has_gone_gives_its_document_back(tmp_path, monkeypatch):
     assert (desk.next("teach", "a"), desk.next("teach", "b")) == (0, None)
     monkeypatch.setattr(time, "monotonic", lambda later=time.monotonic() + 1000: later)  # noqa: B008
     assert desk.next("teach", "b") == 0
+
+
+def test_reviewers_who_agree_unawares_cannot_undo_each_other(tmp_path):
+    desk = Review(tmp_path, unlabelled(topics(6))).desk
+    first = desk.decide(0, "c1", None, tab="a")
+    assert desk.decide(0, "c1", None, tab="a") == first
+    assert desk.decide(0, "c1", None, tab="b").tabs == ("a", "b")
+    with pytest.raises(Conflict):
+        desk.decide(0, None, first.shown["revision"], tab="a")
+
+
+def test_what_a_spreadsheet_would_run_is_trained_on_as_it_was_decided(tmp_path):
+    review = Review(tmp_path, unlabelled(topics(6)), output="classes.csv")
+    review.desk.decide(0, "+ve", None)
+    assert [one.label for one in Classification.read(str(review.output), ReadOptions(), True)] == ["+ve"]
+
+    flags = {"names": [{"label": "change"}, {"label": "@home"}], "task": "fields", "output": "fields.csv"}
+    Review(tmp_path, **flags).desk.decide(0, value := {"change": ["-5%"], "@home": ["=x"]}, None)
+    assert Review(tmp_path, **flags).desk.progress.decided == {0: value}
+    assert next(Fields.read(str(tmp_path / "fields.csv"), ReadOptions(), True)).label["change"] == ["-5%"]
+
+
+def test_a_file_that_excel_saved_again_is_taken_up_and_a_damaged_one_is_left_alone(tmp_path):
+    review = Review(tmp_path, unlabelled(topics(6)), output="decisions.csv", task="multi_label")
+    for number in range(2):
+        review.desk.decide(number, ["c0"], None)
+    header, first, second = csv.reader(review.output.read_text("utf-8-sig").splitlines())
+    first[header.index("label")] = "C2, c1 "
+    with review.output.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(row[::-1] for row in (header, second, first))
+    assert review.desk.past("c2") == [0] and review.desk.progress.decided == {0: ["c1", "c2"], 1: ["c0"]}
+
+    review.output.write_bytes(damaged := review.output.read_bytes() + b"a;b\r\n")
+    with pytest.raises(ernie.InputError, match="line 4"):
+        review.desk.decide(2, [], None)
+    assert review.output.read_bytes() == damaged
+
+
+def test_a_model_is_not_scored_on_decisions_that_are_older_than_it(tmp_path):
+    generator = random.Random(0)
+    review = Review(tmp_path, unlabelled(topics(120, signal=0)))
+    for number in range(36):  # too few for a dev set, so the model learns them all by heart
+        review.desk.decide(number, f"c{generator.randrange(3)}", None)
+    again = Review(tmp_path, model=review.train())
+    assert again.catch_up().score is None
+    again.answer(20, true_label)
+    assert again.desk.progress.scored == [36, 37, 38, 39, 40]
+    assert Review(tmp_path, model=again.options.model).desk.progress.scored == again.desk.progress.scored
+
+    assert Jobs(again.desk, again.options).training_job.state == "done"
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/report.html").touch()
+    other = Review(tmp_path, checkpoints=tmp_path / "mine")
+    assert Jobs(other.desk, other.options).trained_model is None
+    with pytest.raises(ernie.InputError, match="Train button would replace"):
+        ernie.review(input=other.options.input, output=other.output, checkpoints=tmp_path / "mine", port=0)
+
+
+@pytest.mark.parametrize("task", ["multi_label", "classification"])
+def test_a_model_alone_answers_as_it_does_elsewhere_and_accepts_only_its_own_answers(task, tmp_path):
+    def label(number):
+        return [f"c{number % 3}"] if task == "multi_label" else ["a > x", "a > y", "b > z"][number % 3]
+
+    def rows(count, seed):
+        return [row | {"source": f"s{n % 2}"} for n, row in enumerate(unlabelled(topics(count, seed=seed, signal=0.2)))]
+
+    train = write_lines(tmp_path / "train.jsonl", [row | {"label": label(n)} for n, row in enumerate(rows(240, 1))])
+    flags = {"task": task, "feature_columns": "source", "target_precision": 0.8, "time_limit": 4}
+    flags |= {} if task == "multi_label" else {"hierarchy_separator": " > "}
+    ernie.auto(train_set=train, checkpoints=tmp_path / "run", **flags)
+    answers = {one["id"]: one for one in ernie.load(tmp_path / "run").predict(rows(70, 0))}
+    review = Review(tmp_path, rows(70, 0), None, model=tmp_path / "run")
+    for number, proposal in review.catch_up().proposals.items():
+        answer = answers[review.material.documents[number].id]
+        assert proposal["value"] == answer.get("label", answer.get("labels"))
+        shown = {one["label"]: one["probability"] for one in proposal["options"]}
+        assert shown == pytest.approx(answer["probabilities"], abs=1e-4)
+        assert [one["accepted"] for one in proposal.get("path", ())] == [
+            one["accepted"] for one in answer.get("path", ())
+        ]
+
+    review.answer(40, lambda example: label(int(example.id.split("-")[1]) + 1), learn_every=40)  # against the model
+    sheet = [row for row in review.sheet() if row["source"] == "model"]
+    changed = [
+        row for row in sheet if [row["label"]] != answers[row["id"]].get("labels", [answers[row["id"]].get("label")])
+    ]
+    assert changed and not any(row["accepted"] for row in changed if ";" not in row["label"])
+    assert {row["input.source"] for row in sheet} == {"s0", "s1"}
+
+
+def test_dates_whose_order_nothing_settles_are_learnt_as_they_are_written(tmp_path):
+    dates = [f"0{1 + n % 4}/0{5 + n % 5}/20{10 + n}" for n in range(12)]
+    rows = [{"id": n, "text": f"Order w{n} is due on {date} at our gate w{9 * n}."} for n, date in enumerate(dates)]
+    review = Review(tmp_path, rows, [{"label": "due, at last"}, {"label": "notes"}], task="fields")
+    advice = review.answer(8, lambda example: {"due, at last": [dates[int(example.id)]]})
+    number, proposal = next(iter(advice.proposals.items()))
+    assert proposal["value"]["due, at last"] == [dates[int(review.material.documents[number].id)]]
+    [answer] = ernie.load(review.train()).predict([rows[0]["text"]])
+    assert answer["fields"]["due, at last"][0]["value"] == dates[0]
+
+
+def test_a_sheets_cells_are_split_as_training_splits_them(tmp_path):
+    pairs = [("Alder Ltd", "Birch, Inc."), ("Cedar Ltd", "Elm Ltd"), ("Fir Ltd", "Gorse Ltd"), ("Oak Ltd", "Yew Ltd")]
+    rows = [{"text": f"{one} sells to {other} today.", "parties, all": f"{one} | {other}"} for one, other in pairs]
+    material = Review(tmp_path, rows, None, task="fields", label_column="parties, all").material
+    assert list(material.names) == ["parties, all"]
+    assert sorted(tuple(value["parties, all"]) for value in material.given.values()) == pairs
+
+
+def test_copies_with_different_labels_are_named(tmp_path, caplog):
+    rows = topics(6)
+    review = Review(tmp_path, [*rows, rows[0] | {"label": "c1"}])
+    assert "line 7: an earlier row has this text with another label" in caplog.text
+    assert review.sheet()[0]["label"] == "c0"

@@ -12,6 +12,7 @@ from pdfs import build_pdf, shown
 from playwright.sync_api import expect
 from review.browser import Review, Tab, chromium
 
+import ernie
 from ernie.automl.options import NO_CLASS
 
 pytestmark = pytest.mark.slow
@@ -352,9 +353,6 @@ def test_two_tabs_get_different_documents_and_the_reviewer_settles_a_conflict(st
     other.press("Escape")
     assert review.labels() == {name: "login"}
 
-    other.press("?")
-    other["#reviewer"].fill("Dana")
-    other.press("Escape")
     one.open_past(name)
     other.open_past(name)
     one.press("1", "Enter")
@@ -404,3 +402,21 @@ def test_a_doubtful_label_is_shown_beside_the_proposal(start, open_tab):
     expect(tab[".choice:has-text('Proposed') bdi"]).to_have_text("billing")
     tab.press("1", "Enter")
     assert review.labels() == {"billing-000": "billing"}
+
+
+@pytest.mark.parametrize("task", ["classification", "multi_label"])
+def test_what_a_model_did_not_accept_is_a_queue(task, start, open_tab, tmp_path):
+    rows = [row | {"label": f"care > {row['id'].split('-')[0]}"} for row in tickets(240)]
+    flags = {"hierarchy_separator": " > "} if task == "classification" else {}
+    train = saved(tmp_path, as_json_lines(rows), "train.jsonl")
+    ernie.auto(train_set=train, checkpoints=tmp_path / "run", task=task, time_limit=4, target_precision=0.8, **flags)
+    inbox = [*tickets(3), {"id": "odd", "text": "xqzt vbnm"}]
+    review = start(inbox, [f"care > {name}" for name in TOPICS], "--model", tmp_path / "run/best")
+    tab = open_tab(review)
+    tab["#queue"].select_option("unaccepted")
+    expect(tab["#document-name"]).to_have_text("odd")
+    expect(tab["#document-tags"]).to_contain_text("Unlike the training documents")
+    tab.settle()
+    tab.press("0", "Enter")
+    assert review.labels() == {"odd": NO_CLASS if task == "classification" else []}
+    expect(tab["#empty h2"]).to_have_text("This queue is finished")

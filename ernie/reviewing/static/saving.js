@@ -4,7 +4,7 @@ import { $ } from "./dom.js";
 import { t, when } from "./language.js";
 import { insist } from "./notices.js";
 import { describe } from "./session.js";
-import { preferences, tab } from "./storage.js";
+import { client, preferences, tab } from "./storage.js";
 
 const MOST_STEPS = 200;
 
@@ -29,11 +29,11 @@ function askWhich(theirs, mine) {
 async function write(key, value, seen) {
   for (;;) {
     const before = seen?.value ?? null;
-    const body = { value, revision: seen?.revision ?? null, reviewer: preferences.get("reviewer", "") };
+    const body = { value, revision: seen?.revision ?? null, reviewer: preferences.get("reviewer", ""), client };
     try {
-      const { decision } = await insist("PUT", `documents/${key}/decision`, body);
+      const { decision, is_own } = await insist("PUT", `documents/${key}/decision`, body);
       // Where another reviewer has given the same answer, the server keeps theirs, and so must an undo.
-      return { kept: "mine", before: decision && decision.reviewer !== body.reviewer ? value : before, decision };
+      return { kept: "mine", before: is_own ? before : value, decision };
     } catch (error) {
       if (error.code !== "conflict") throw error;
       seen = error.decision;
