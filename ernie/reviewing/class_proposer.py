@@ -91,6 +91,8 @@ class ClassProposer(Proposer):
 
     def _blended(self, quick: np.ndarray, answers: Sequence[ModelAnswer]) -> list[Prediction]:
         members = {"quick": quick} | ({"model": self._model_scores(answers, quick)} if answers else {})
+        if "quick" not in self._stack.weights:  # a decision or two on a new class must not overrule the model
+            members["model"][:, len(answers[0].scores) :] = -2 * MAX_LOGIT
         blended = list(map(self.task.prediction, self._stack.scores(members)))
         if not answers:
             return blended
@@ -152,11 +154,12 @@ class ClassProposer(Proposer):
                 self._evidence[key] = self._evidence_for(self._material.documents[number], answer)
                 room -= len(self._material.documents[number].text)
             likeliest = heapq.nlargest(OPTIONS, chances, key=chances.__getitem__)
+            marks: Proposal = {key: answer[key] for key in ("path", "in_scope", "accepted") if key in answer}
             found[number] = {
                 "value": answer.get("label", labels),
                 "options": [{"label": name, "probability": chances[name]} for name in likeliest],
                 "evidence": own.evidence if own and is_the_models else self._evidence.get(key, {}),
-                **{key: answer[key] for key in ("path", "in_scope", "accepted") if key in answer},
+                **marks,
             }
         return found
 

@@ -336,6 +336,10 @@ def test_a_model_alone_answers_as_it_does_elsewhere_and_accepts_only_its_own_ans
             one["accepted"] for one in answer.get("path", ())
         ]
 
+    before = {row["id"]: row["label"] for row in review.sheet()}
+    review.desk.decide(69, ["new"] if task == "multi_label" else "new", None)
+    assert all(row["label"] == before[row["id"]] for row in review.sheet() if row["source"] == "model")
+
     review.answer(40, lambda example: label(int(example.id.split("-")[1]) + 1), learn_every=40)  # against the model
     sheet = [row for row in review.sheet() if row["source"] == "model"]
     changed = [

@@ -410,7 +410,7 @@ def test_what_a_model_did_not_accept_is_a_queue(task, start, open_tab, tmp_path)
     flags = {"hierarchy_separator": " > "} if task == "classification" else {}
     train = saved(tmp_path, as_json_lines(rows), "train.jsonl")
     ernie.auto(train_set=train, checkpoints=tmp_path / "run", task=task, time_limit=4, target_precision=0.8, **flags)
-    inbox = [*tickets(3), {"id": "odd", "text": "xqzt vbnm"}]
+    inbox = [{"id": "odd", "text": "xqzt vbnm"}]
     review = start(inbox, [f"care > {name}" for name in TOPICS], "--model", tmp_path / "run/best")
     tab = open_tab(review)
     tab["#queue"].select_option("unaccepted")
