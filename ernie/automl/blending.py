@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ernie.automl.cascading import TOLERANCE, Cascade, fit_cascade
 from ernie.automl.scoping import fit_scope
 from ernie.automl.stages import BASELINE, Candidate
 from ernie.inference.blend import BaseBlend, Blend
@@ -19,11 +20,13 @@ from ernie.splits.near_duplicates import members_of
 from ernie.tasks.calibration import fitted_temperature
 from ernie.tasks.decisions import Answered, acceptance, common_threshold, decide
 from ernie.tasks.intervals import Score
+from ernie.tasks.labelling import LabellingTask
 from ernie.tasks.whole_text import WholeTextTask
 
 if TYPE_CHECKING:
     from ernie.automl.problem import Problem
 
+MAX_LOST_COVERAGE = 0.02  # by a cascade, under a precision target
 MIN_STOCK_COPIES = 5
 MAX_REPLAYED = 50  # families of near-duplicates that the finished members answer, for a precision target
 
@@ -33,6 +36,7 @@ class Choice:
     blend: BaseBlend
     out_of_fold: np.ndarray  # [texts, K]
     shares: dict[str, float]  # how much each member moves the scores
+    asked: dict[str, float] = field(default_factory=dict)  # the share of the text that an encoder reads, if not all
 
     @property
     def coverage(self) -> float:
@@ -85,18 +89,54 @@ def _class_bias(task: WholeTextTask) -> np.ndarray | float:
 def _blend(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
     out_of_fold = {name: one.out_of_fold for name, one in candidates.items() if name != BASELINE}
     stacked = _stack(problem, out_of_fold, [name for name, one in candidates.items() if one.expensive])
-    scores, members = stacked.scores(out_of_fold), {name: candidates[name].member for name in stacked.weights}
-    task = common_threshold(problem.task, scores, problem.targets)
-    scope, strangers = fit_scope(problem, task, candidates, stacked)
-    blend = Blend(task, problem.options.named_columns, members, stacked, _disputed(problem), scope)
+    task = common_threshold(problem.task, scores := stacked.scores(out_of_fold), problem.targets)
+    scope = fit_scope(problem, task, candidates, stacked)
+    whole = Cascade([], stacked, scope.scope, scores, scope.strangers, {})
+    stacks = _growing_stacks(problem, candidates, stacked)
+    if not (stacks and isinstance(task, LabellingTask)):
+        return _decided(problem, task, candidates, whole)
+    without = _decided(problem, task, candidates, whole) if problem.options.target_precision else None
+    for tolerance in (TOLERANCE, TOLERANCE / 2, TOLERANCE / 4):
+        choice = _decided(problem, task, candidates, fit_cascade(problem, task, candidates, stacks, tolerance))
+        if not without or problem.spare_seconds < np.inf or choice.coverage >= without.coverage - MAX_LOST_COVERAGE:
+            return choice
+    assert without
+    return without
+
+
+def _growing_stacks(problem: Problem, candidates: Mapping[str, Candidate], whole: Stack) -> list[Stack]:
+    """For a cascade: that of the cheap members, then with each expensive one in turn. Empty if it can have none."""
+    cheap = [name for name, one in candidates.items() if not one.expensive and name != BASELINE]
+    expensive = [name for name, one in candidates.items() if one.expensive and name in whole.weights]
+    if not (problem.may_cascade and problem.labels_suffice and cheap and expensive):
+        return []
+    stacks = [
+        _stack(problem, {name: candidates[name].out_of_fold for name in (*cheap, *expensive[:count])}, [])
+        for count in range(len(expensive))
+    ]
+    return (
+        [*stacks, whole]
+        if all(set(expensive[:count]) <= one.weights.keys() for count, one in enumerate(stacks))
+        else []
+    )
+
+
+def _decided(problem: Problem, task: WholeTextTask, candidates: Mapping[str, Candidate], cascade: Cascade) -> Choice:
+    """The blend, with its acceptance fitted on the answers as they are served."""
+    stacks, scores = [cascade.stack, *(one.stack for one in cascade.shortcuts)], cascade.out_of_fold
+    stacks += [cascade.scope.stack] if cascade.scope else []
+    members = {name: one.member for name, one in candidates.items() if any(name in own.weights for own in stacks)}
+    columns = problem.options.named_columns
+    blend = Blend(task, columns, members, cascade.stack, _disputed(problem), cascade.scope, cascade.shortcuts)
     if precision := problem.options.target_precision:
         is_stock = (np.bincount(problem.text_of_row) >= MIN_STOCK_COPIES) & covered(scores)  # it will come again
         expected = np.where(is_stock[:, None], _corrected(problem, blend, scores), scores)
-        recurring = partial(_recurring, problem, blend, scores, strangers)
-        decided = decide(problem.answered(task, expected, strangers), [acceptance(precision, recurring)])
+        recurring = partial(_recurring, problem, blend, scores, cascade.strangers)
+        decided = decide(problem.answered(task, expected, cascade.strangers), [acceptance(precision, recurring)])
         assert isinstance(decided.task, WholeTextTask)
         blend = replace(blend, own_task=decided.task)
-    return Choice(blend, scores, stacked.shares(out_of_fold))
+    shares = cascade.stack.shares({name: one.out_of_fold for name, one in candidates.items()})
+    return Choice(blend, scores, shares, cascade.asked)
 
 
 def _disputed(problem: Problem) -> DisputedTexts | None:

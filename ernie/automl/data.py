@@ -9,6 +9,7 @@ import numpy as np
 
 from ernie.automl.field_problem import FieldProblem
 from ernie.automl.guidance import NO_GUIDANCE, Guidance
+from ernie.automl.options import SearchOptions
 from ernie.automl.problem import BaseProblem, Problem
 from ernie.automl.sampling import affordable
 from ernie.automl.scoping import scope_settings
@@ -115,6 +116,7 @@ def _guided(data: Data, guidance: Guidance, options: TrainOptions) -> Data:
         notes.append("The labels are too few to learn from --feature_columns, so the model ignores them.")
     rate, other = scope_settings(task, options)
     problem = replace(problem, task=task, guidance=guidance, labels_suffice=suffice, scope_rate=rate, other_label=other)
+    problem = replace(problem, may_cascade=isinstance(options, SearchOptions))
     if guidance.pool and not learns_from_pool(problem):
         notes.append(f"--unlabelled_set has no effect, since more than {MAX_LABELLED:,} documents have labels.")
     return replace(data, problem=problem, notes=notes)

@@ -57,13 +57,23 @@ class ScopeOptions(Options):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SpeedOptions(Options):
+    """Speed of the answers"""
+
+    min_speed: float | None = flag(
+        None, "The stored model answers at least N documents like the training ones a second, on this machine.", above=0
+    )
+
+
 @dataclass(frozen=True)
-class SearchOptions(ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
+class SearchOptions(SpeedOptions, ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
     """What a search reads: the flags of training, and those that only `auto` has."""
 
 
 @dataclass(frozen=True)
 class AutoOptions(
+    SpeedOptions,
     ScopeOptions,
     NameOptions,
     ColumnOptions,

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,14 @@ class BaseProblem(ABC):
     def candidates(self) -> dict[str, Candidate]:
         return {name: one for result in self.results.values() for name, one in result.candidates.items()}
 
-    @cached_property
+    @property
+    def lengths(self) -> np.ndarray:
+        """[texts], in words, roughly."""
+        return self.texts.feature("lengths", lambda: np.array(list(map(rough_words, self.examples)), int))
+
+    @property
     def words(self) -> int:
-        """About how many the texts have in all."""
-        return sum(map(rough_words, self.examples))
+        return int(self.lengths.sum())
 
     @abstractmethod
     def choose(self, candidates: Mapping[str, Candidate]) -> Choice:
@@ -96,6 +99,8 @@ class Problem(BaseProblem):
     guidance: Guidance = NO_GUIDANCE
     scope_rate: float = 0.0
     other_label: str | None = None  # that of the documents that belong to no class
+    may_cascade: bool = False
+    spare_seconds: float = np.inf  # that the encoders may take for a document, on average
 
     @property
     def pool(self) -> Sequence[Example]:

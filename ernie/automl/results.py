@@ -105,7 +105,7 @@ class _Scorer:
 
     def __init__(self, search: Search, blend: BaseBlend) -> None:
         self._blend, self._budget = blend, search.budget
-        self._speeds = [search.problem.candidates[name].speed for name in blend.members]
+        self._speeds = search.speeds
         limit = search.budget.limit
         self._end = max(limit, search.budget.spent) + max(OVERTIME * limit, MIN_OVERTIME)
         self._owed = 0.0  # seconds of work that the documents answered so far will cause afterwards
@@ -172,12 +172,14 @@ def _show(search: Search, table: list[dict[str, Any]], classes: list[dict[str, A
 
 def _show_candidates(search: Search, table: list[dict[str, Any]]) -> None:
     width, metric = max(len(row["title"]) for row in table), search.problem.task.main_metric
-    lines = [f"{'Candidate':<{width}}  {metric:>8}    95% interval  documents  seconds  share"]
+    lines = [f"{'Candidate':<{width}}  {metric:>8}    95% interval  documents  seconds  docs/s  asked    share"]
     for row in table:
-        share = f"{row['share']:.0%}" if row["share"] else "" if row["name"] in (BASELINE, "blend") else "dropped"
+        is_idle = row["asked"] or row["name"] in (BASELINE, "blend")
+        share = f"{row['share']:.0%}" if row["share"] else "" if is_idle else "dropped"
+        asked = f"{row['asked']:.0%}" if row["asked"] and row["name"] != "blend" else ""
+        speed = f"{row['documents_per_second']:,.{int(row['documents_per_second'] < 10)}f}"
         score = "no score" if row["score"] is None else f"{row['score']:>8.3f}  {row['low']:.3f} to {row['high']:.3f}"
-        lines.append(
-            f"{row['title']:<{width}}  {score:<24}  {row['documents']:>9,}  {row['seconds']:>7.0f}  {share}".rstrip()
-        )
+        counts = f"{row['documents']:>9,}  {row['seconds']:>7.0f}  {speed:>6}  {asked:>5}  {share:>7}"
+        lines.append(f"{row['title']:<{width}}  {score:<24}  {counts}".rstrip())
     caution = "These out-of-fold scores chose the blend, so they are a little high.\n" * search.problem.can_be_scored
     log.info("\n%s\n%s", "\n".join(lines), caution)

@@ -14,7 +14,7 @@ from ernie.automl import format_2
 from ernie.automl.budget import Budget, rough_words
 from ernie.automl.data import Data, arrange
 from ernie.automl.guidance import NO_GUIDANCE
-from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions
+from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions, SpeedOptions
 from ernie.automl.problem import Problem
 from ernie.automl.results import finish
 from ernie.automl.search import Search
@@ -116,7 +116,7 @@ def _read(options: SearchOptions, time_limit: float, rule: int) -> tuple[Data, d
 def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule: int) -> dict[str, Any]:
     """What a repeated command must match to continue this run."""
     options, task = data.problem.options, data.problem.task
-    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions)
+    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions, SpeedOptions)
     names = [one.name for kind in kinds for one in fields(kind)]
     flags = {name: getattr(options, name) for name in names if name != "label_map_config"}
     for name in ("model", "ernie_config_path", "vocab_path"):  # the folder holds no path

@@ -35,6 +35,12 @@ MIN_DOCUMENTS = 4
 FLOOR_RATE, FLOOR_MARGIN = 0.2, 0.7  # the least known share: that part of the rate's quantile, times this margin
 
 
+class FittedScope(NamedTuple):
+    scope: Scope | None  # unless it is off, or documents are too few
+    scores: np.ndarray  # [texts], each one's `scope_score` out of fold; 1 where it has none
+    strangers: list[int]  # the texts that it marks out of fold
+
+
 class _Familiar(NamedTuple):
     """The documents that stand for the familiar ones."""
 
@@ -62,17 +68,15 @@ def scope_settings(task: LabellingTask, options: TrainOptions) -> tuple[float, s
     return rate, task.label_names[index]
 
 
-def fit_scope(
-    problem: Problem, task: WholeTextTask, candidates: Mapping[str, Candidate], stack: Stack
-) -> tuple[Scope | None, list[int]]:
-    """The scope, unless it is off or documents are too few, and the texts that it marks out of fold."""
+def fit_scope(problem: Problem, task: WholeTextTask, candidates: Mapping[str, Candidate], stack: Stack) -> FittedScope:
+    none = FittedScope(None, np.ones(len(problem)), [])
     if not (problem.scope_rate and len(problem.texts_and_pool) and isinstance(task, LabellingTask)):
-        return None, []
+        return none
     familiar = _pool(problem, task, candidates, stack) or _labelled(problem, candidates, stack)
     other = None if problem.other_label is None else task.label_names.index(problem.other_label)
     in_class = np.ones(len(familiar.rows), bool) if other is None else familiar.targets[:, other] < 0.5
     if in_class.sum() < MIN_DOCUMENTS:
-        return None, []
+        return none
     with_pool = bool(familiar.rows.max() >= len(problem))
     vocabulary, known = problem.texts.feature(("known words", with_pool), lambda: _known_words(problem, with_pool))
     vector_member = next((name for name in stack.weights if candidates[name].vectors is not None), None)
@@ -83,7 +87,7 @@ def fit_scope(
     measures = measures_of(known[familiar.rows], familiar.scores, other, nearness)
     measured = in_class & ~np.isnan(measures).any(1)
     if not measured.any():
-        return None, []
+        return none
     firsts = np.unique(problem.families[familiar.rows][measured], return_index=True)[1]
     reference = measures[measured][firsts]
     weights = np.array(WEIGHTS) * [1, _trust_in_scores(task, familiar.targets), 1, 1, 1]
@@ -101,13 +105,10 @@ def fit_scope(
         np.zeros(0),
     )
     scope = replace(scope, reference=np.sort(scope.familiarity(reference)))
-    marks = zip(
-        familiar.rows.tolist(),
-        scope.marks_of(scope.familiarity(measures)),
-        covered(measures.sum(1, keepdims=True)),
-        strict=True,
-    )
-    return scope, [row for row, mark, is_measured in marks if is_measured and not mark["in_scope"]]
+    own = (familiar.rows < len(problem)) & ~np.isnan(measures).any(1)
+    texts, marks, scores = familiar.rows[own].tolist(), scope.marks_of(scope.familiarity(measures[own])), none.scores
+    scores[texts] = [one["scope_score"] for one in marks]
+    return FittedScope(scope, scores, [text for text, one in zip(texts, marks, strict=True) if not one["in_scope"]])
 
 
 def _labelled(problem: Problem, candidates: Mapping[str, Candidate], stack: Stack) -> _Familiar:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ernie.automl.blending import Choice
-from ernie.automl.budget import Budget
+from ernie.automl.budget import Budget, Speed
 from ernie.automl.learners import LEARNERS, Learner
 from ernie.automl.problem import BaseProblem
+from ernie.automl.speeds import Timekeeper
 from ernie.automl.stages import RECORD, StageResult
 from ernie.inference.blend_folder import save_blend
 from ernie.linear.folds import covered
@@ -22,6 +23,8 @@ from ernie.training.run_folder import RunFolder
 from reader.storage import atomic_folder, link_or_copy, recover
 
 log = logging.getLogger(__name__)
+
+ASKED_MARGIN = 0.2  # the documents that are scored at the end may be harder than the training ones
 
 
 @contextmanager
@@ -36,11 +39,21 @@ class Search:
         self.problem, self.budget, self.folder = problem, budget, folder
         self.choice: Choice
         self._scores: dict[str, Score | None] = {}  # of each candidate alone
+        self._timekeeper = Timekeeper(problem, getattr(problem.options, "min_speed", None))
 
     @property
     def notes(self) -> list[str]:
         """For the user, on what the learners left undone."""
-        return [note for result in self.problem.results.values() for note in result.notes]
+        return [*(note for result in self.problem.results.values() for note in result.notes), *self._timekeeper.notes]
+
+    @property
+    def speeds(self) -> list[Speed]:
+        """Of the blend's members. One that is asked about few documents is that much faster, within a margin."""
+        speeds = []
+        for name in self.choice.blend.members:
+            own, share = self.problem.candidates[name].speed, min(self.choice.asked.get(name, 1) + ASKED_MARGIN, 1)
+            speeds.append(own._replace(words_per_second=own.words_per_second / share))
+        return speeds
 
     @property
     def load_options(self) -> LoadOptions:
@@ -84,11 +97,9 @@ class Search:
 
     def _publish(self, stage: str) -> None:
         problem, folder = self.problem, self.folder
-        self.choice = problem.choose(problem.candidates)
+        self.choice = self._timekeeper.choose()
         blend = self.choice.blend
-        self.budget.reserved = sum(
-            self.budget.scoring_seconds(problem.candidates[name].speed) for name in blend.members
-        )
+        self.budget.reserved = sum(self.budget.scoring_seconds(speed) for speed in self.speeds)
         with folder.writing(folder.best):
             with atomic_folder(folder.best) as draft:
                 save_blend(draft, blend)
@@ -118,5 +129,9 @@ class Search:
                 "seconds": round(seconds, 1),
                 "share": self.choice.shares.get(name, 0.0),
             }
-            table.append(row | {"score": value, "documents": documents, "low": low, "high": high})
+            row |= {"score": value, "documents": documents, "low": low, "high": high}
+            timekeeper = self._timekeeper
+            each = timekeeper.seconds if name == "blend" else timekeeper.alone(self.problem.candidates[name])
+            asked = self.choice.asked.get(name, float(name == "blend" or name in self.choice.blend.members))
+            table.append(row | {"documents_per_second": float(f"{1 / max(each, 1e-9):.3g}"), "asked": asked})
         return table

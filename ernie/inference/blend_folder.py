@@ -4,8 +4,10 @@ import logging
 from dataclasses import fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from ernie.inference.blend import BaseBlend, Blend
+from ernie.inference.cascade import Shortcut
 from ernie.inference.members import load_members, save_members
 from ernie.inference.predictor import BasePredictor, load_predictor
 from ernie.inference.scope import Scope
@@ -15,7 +17,7 @@ from ernie.options import LoadOptions, ModelOptions
 from ernie.tasks import task_from
 from ernie.tasks.fields import Fields
 from ernie.weights.json_files import CONFIG_FILE, is_ours, read_json
-from ernie.weights.tensor_files import read_tensors, write_tensors
+from ernie.weights.tensor_files import Tensors, read_tensors, write_tensors
 from reader.storage import sha256
 from tokenization.errors import InputError
 
@@ -37,12 +39,24 @@ def save_blend(folder: Path, blend: BaseBlend) -> None:
     """Into an existing folder."""
     described, tensors = save_members(folder, blend.members)
     weights, own_tensors = blend.weights()
-    scope, scope_tensors = blend.scope.save() if isinstance(blend, Blend) and blend.scope else (None, {})
-    write_tensors(folder / TENSOR_FILE, tensors | own_tensors | scope_tensors)
+    decisions, decision_tensors = _decisions_of(blend) if isinstance(blend, Blend) else ({}, {})
+    write_tensors(folder / TENSOR_FILE, tensors | own_tensors | decision_tensors)
     members = {name: own | {"weight": weights[name]} for name, own in described.items()}
     checksums = {TENSOR_FILE: sha256(folder / TENSOR_FILE)}
     description = {"task": blend.task.settings(), "columns": blend.columns, "blend": members, "checksums": checksums}
-    write_config(folder, description | ({"scope": scope} if scope else {}))
+    write_config(folder, description | decisions)
+
+
+def _decisions_of(blend: Blend) -> tuple[dict[str, Any], Tensors]:
+    """Its scope and its cascade, where it has them."""
+    settings, tensors = dict[str, Any](), Tensors()
+    if blend.scope:
+        settings["scope"], tensors = blend.scope.save()
+    for number, shortcut in enumerate(blend.shortcuts):
+        own, arrays = shortcut.save(f"cascade/{number}")
+        settings.setdefault("cascade", []).append(own)
+        tensors |= arrays
+    return settings, tensors
 
 
 def encoders_in(folder: Path) -> list[str]:
@@ -66,6 +80,12 @@ def open_blend(folder: Path, options: LoadOptions) -> BaseBlend:
         blend = kind.of_weights(task, dict(description["columns"]), members, weights, tensors)
         if "scope" in description:
             blend = replace(blend, scope=Scope.load(description["scope"], tensors, len(task.label_names), members))
+        if "cascade" in description:
+            steps = enumerate(description["cascade"])
+            shortcuts = [
+                Shortcut.load(f"cascade/{at}", own, tensors, len(task.label_names), members) for at, own in steps
+            ]
+            blend = replace(blend, shortcuts=shortcuts)
         return blend.with_engines(lambda encoder: encoder.engine)  # opens each now, so that a damaged one is refused
     except InputError:
         raise

@@ -118,6 +118,10 @@ class LabellingTask(WholeTextTask):
         """[N, K] -> [N, K] bool, the labels that answers with those scores give."""
 
     @abstractmethod
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """[N, K] -> [N], how far the scores would have to move for the answer to change."""
+
+    @abstractmethod
     def restated(self, answer: Prediction) -> Prediction:
         """An earlier answer, under this task's thresholds."""
 

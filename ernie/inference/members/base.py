@@ -32,6 +32,14 @@ class Batch:
     def __getitem__(self, rows: np.ndarray) -> "Batch":
         return Batch([self.examples[row] for row in rows], self.explained)
 
+    def part(self, rows: np.ndarray) -> "Batch":
+        """Those documents, with what encoders have read of them."""
+        part = self[rows]
+        part._features = {
+            name: [own[row] for row in rows] for name, own in self._features.items() if isinstance(name, Member)
+        }
+        return part
+
     def feature(self, name: Hashable, compute: Callable[[], Feature]) -> Feature:
         if name not in self._features:
             self._features[name] = compute()

@@ -160,6 +160,10 @@ class Classification(LabellingTask):
     def given(self, scores: np.ndarray) -> np.ndarray:
         return scores.argmax(1)[:, None] == np.arange(len(self.labels))
 
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        second, first = np.partition(scores, -2, 1)[:, -2:].T
+        return first - second
+
     def restated(self, answer: Prediction) -> Prediction:
         if not self.acceptance:
             return answer

@@ -161,6 +161,9 @@ class MultiLabel(LabellingTask):
     def given(self, scores: np.ndarray) -> np.ndarray:
         return sigmoid(scores) >= self.thresholds
 
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        return np.abs(scores - self.scores_for(np.array(self.thresholds))).min(1)
+
     def predicted(self, answer: Prediction) -> list[str]:
         return answer["labels"]
 
