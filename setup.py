@@ -3,6 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 # Every lower bound is a version that scripts/test_lowest.sh installs and tests.
+# `ernie export` passes these bounds on to a wheel for serving: see ernie/inference/export/serving_wheel.py.
 ONNX = [
     "onnxruntime>=1.17",
     "paddle2onnx>=2.1; python_version<'3.13'",  # it has no later wheels

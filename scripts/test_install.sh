@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs the package into a new environment, from a wheel and then from a git URL, and uses it outside the checkout.
+# It also carries out the Dockerfile of an export that the installed package wrote.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'wait; rm -rf "$work"' EXIT
 cd "$work"
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE "${!GIT_@}"
 export CUDA_VISIBLE_DEVICES=
@@ -48,8 +49,16 @@ echo "== the wheel, with Paddle"
 pip install --quiet --no-compile "${wheel}[cpu]"
 train_and_predict from-wheel
 
+echo "== the Dockerfile of an export, beside the next step"
+blend=$root/tests/fixtures/stored/format_2/models/blend # words and two encoders
+pip install --quiet --no-compile "${wheel}[onnx]"
+ernie export --model "$blend/model" --output export
+python "$root/scripts/check_dockerfile.py" export "$blend/input.jsonl" "$blend/answers.jsonl" --max_mb 350 &
+dockerfile=$!
+
 echo "== the git URL"
 pip uninstall --quiet --yes ernie-finetune
 pip install --quiet --no-compile "$url"
 train_and_predict from-git
-echo "Both installations work."
+wait "$dockerfile"
+echo "All three installations work."

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ernie.inference.blend_folder import encoders_in, find_blend, load_model
+from ernie.inference.export.dockerfile import write_build_context
 from ernie.inference.export.engines import GRAPH, import_onnx_runtime, is_export
 from ernie.inference.predictor import Predictor, load_predictor
 from ernie.models.loading import write_description
@@ -39,6 +40,7 @@ def export_model(options: ExportOptions) -> dict[str, Any]:
     try:
         with atomic_folder(output) as draft:
             difference = _write_blend(blend, draft, options) if blend else _write_encoder(draft, options)
+            write_build_context(draft, options.format if not blend or encoders_in(blend) else None)
     except OSError as error:
         raise InputError(
             f"--output {output}: cannot be written ({error.strerror or error}). Free some space."
