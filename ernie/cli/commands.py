@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import ernie
@@ -19,6 +20,7 @@ from ernie.monitoring.options import ComparisonOptions, DriftOptions
 from ernie.options import EmbedOptions, ExportOptions, Options, PredictOptions, TrainOptions
 from ernie.review.options import ReviewOptions
 from ernie.runtime.logs import show_progress
+from ernie.runtime.process import missing_package
 from ernie.training.signals import Interrupted
 from tokenization.errors import InputError, suggest
 
@@ -62,6 +64,7 @@ COMMANDS = {
 }
 # `launch` takes another program's command line and returns that program's status, so it is no Command.
 SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"launch": launch.SUMMARY}
+LEAN_COMMANDS = ("predict", "serve", "text")  # what the wheel beside an export can run; see docs/shipping.md
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -74,6 +77,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        print(f"error: {missing_package(error.name or str(error))}", file=sys.stderr)
         return 2
     except Interrupted as stop:
         print(stop, file=sys.stderr)
@@ -108,6 +114,8 @@ def _dispatch(name: str = "--help", *arguments: str) -> int:
         raise InputError(f"{name}: no such command. The commands are {', '.join(SUMMARIES)}.{suggest(name, SUMMARIES)}")
     command = COMMANDS[name]
     flags = parse_flags(name, command.summary, command.options, arguments, command.files)
+    if name not in LEAN_COMMANDS and not find_spec("sklearn"):  # now, and not after every document has been read
+        raise missing_package("scikit-learn")
     files = flags.pop("files", ()) if command.files else ()
     result = command.call(*files, **flags)
     if result is not None:

@@ -40,3 +40,11 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(f'This needs {error.name}. In the checkout, run pip install ".[{extra}]".') from None
+
+
+def missing_package(name: str) -> InputError:
+    """For a plain dependency, which an environment that only serves an export may lack."""
+    return InputError(
+        f"This needs {name}, which is not installed. An export's wheel brings only what serving needs. "
+        'For the whole toolkit, run pip install ".[cpu]" in the checkout.'
+    )

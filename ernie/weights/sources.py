@@ -92,6 +92,10 @@ def _fetch_from_hub(source: str | Path, check: hub.Check | None) -> Path:
         raise InputError(f"{name}: no such file or folder. Check the path.{suggest(str(path), neighbours)}")
     try:
         return hub.fetch_model(name, check)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{name}: no such file or folder. Check the path, or install {error.name} to fetch models from the hub."
+        ) from None
     except DownloadError as error:
         if "/" in name:
             raise

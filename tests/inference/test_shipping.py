@@ -26,6 +26,7 @@ from ernie.automl.learners import (
     LinearColumns,
     WordsAndCharacters,
 )
+from ernie.cli import main
 from ernie.inference.export import dockerfile, serving_wheel
 
 pytest.importorskip("uvicorn")
@@ -199,3 +200,22 @@ def test_a_checkout_that_pip_has_not_installed_still_exports(export, tmp_path, m
     ernie.export(model=export.with_name("run"), output=tmp_path / "bare")
     assert "has no Dockerfile" in caplog.text and not (tmp_path / "bare/Dockerfile").exists()
     assert ernie.load(tmp_path / "bare").predict(priced(3, 1)) == ernie.load(export).predict(priced(3, 1))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("eval --model . --input ../train.jsonl", "needs scikit-learn"),
+        ("serve --model mistyped --port 0", "mistyped: no such file or folder"),
+    ],
+)
+def test_what_needs_a_package_that_was_left_out_gets_one_message(export, command, cause):
+    with lean_ernie(export, *command.split()) as process:
+        [message] = process.stderr
+    assert process.returncode == 2 and message.startswith("error: ") and cause in message
+
+
+def test_so_does_any_other_missing_package(export, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "sklearn.metrics", None)
+    assert main(["eval", "--model", str(export), "--input", str(export.with_name("train.jsonl"))]) == 2
+    assert "error: This needs sklearn.metrics, which is not installed." in capsys.readouterr().err
