@@ -4,12 +4,14 @@ It can have memory between segments. A document's first segment has none, so a s
 pretrained model's output. Later ones see the memory as extra keys and values, with a learned bias on their scores.
 """
 
+from functools import partial
+
 import paddle
 from paddle import Tensor, nn
 from paddle.nn import functional
 
 from ernie.models.config import EncoderConfig
-from ernie.models.nn import positions
+from ernie.models.nn import flash, local_attention, positions
 from ernie.models.nn.cpu import on_cpu
 from ernie.models.nn.encoder import Attending, Encoder, TransformerLayer, norm
 from ernie.models.nn.layers import Embedding, Linear, Seed, parameter
@@ -67,23 +69,44 @@ class BertLayer(TransformerLayer):
             self._attend_block(q, k, v, block, at) for block, q, k, v in zip(at.packed.blocks, queries, keys, values)
         ]
 
+    def attend_at_once(self, query: Tensor, hidden: Tensor, trimmed: bool, at: Attending) -> Tensor | None:
+        config, packed = self.config, at.packed
+        if config.relative_buckets or not config.scale_scores or packed.remembers:
+            return None
+        if not flash.takes(query, config.head_size):
+            return None
+        if self._is_local(at) and max(block.width for block in packed.blocks) > config.local_window + 1:
+            return None
+        q, k, v = (x.reshape([-1, self.heads, config.head_size]) for x in (query, self.key(hidden), self.value(hidden)))
+        if config.rope_theta:
+            places = packed.end_to_end.columns.astype("float32").reshape([-1, 1, 1])
+            q, k = positions.rotate_at(q, k, places, self._rope_theta(at))
+        return flash.attend(q, k, v, packed, trimmed, at.dropout.rate(config.attention_probs_dropout_prob)).flatten(1)
+
     def kernel_terms(self, at: Attending) -> dict[str, Tensor] | None:
         config = self.config
         biased = config.rope_theta or config.relative_buckets or config.global_every > 1 or at.packed.remembers
         return {} if config.scale_scores and not biased else None
 
+    def _is_local(self, at: Attending) -> bool:
+        return at.layer % self.config.global_every > 0
+
+    def _rope_theta(self, at: Attending) -> float:
+        return self.config.local_rope_theta if self._is_local(at) else self.config.rope_theta
+
     def _attend_block(self, q: Tensor, k: Tensor, v: Tensor, block: Block, at: Attending) -> Tensor:
-        config, is_local = self.config, at.layer % self.config.global_every > 0
+        config, is_local = self.config, self._is_local(at)
         if config.rope_theta:
-            q, k = positions.rotate(q, k, block.width, config.local_rope_theta if is_local else config.rope_theta)
+            q, k = positions.rotate(q, k, block.width, self._rope_theta(at))
+        q = q * config.head_size**-0.5 if config.scale_scores else q
+        if is_local and local_attention.pays(block.width, config.local_window):
+            weigh = partial(self.weigh, dropout=at.dropout)
+            return local_attention.attend(q, k, v, block.padding, config.local_window, weigh)
+
         key_bias = self._key_bias(block, at.packed.remembers)  # [rows, h or 1, 1, keys]
         pair_bias = positions.window_bias(block.width, config.local_window) if is_local else None  # [h or 1, W, W]
         if config.relative_buckets:
             pair_bias = positions.relative_bias(at.cached[0], block.width, config.relative_max_distance)
-        if config.scale_scores and pair_bias is None and can_fuse(q, key_bias):
-            return fused_attention(q, k, v, at.dropout.rate(config.attention_probs_dropout_prob))
-
-        q = q * config.head_size**-0.5 if config.scale_scores else q
         if key_bias is None:
             scores = paddle.matmul(q, k, transpose_y=True)
         elif on_cpu(q):  # broadcasting is slow there, so the bias rides in the product as one more feature
@@ -106,11 +129,11 @@ class BertLayer(TransformerLayer):
         return paddle.concat([earlier, own if padding is None else own + padding], axis=3)
 
 
+# Released for one block [rows, h, width, d] without padding. The layers give `flash.attend` a whole batch instead.
+
+
 def can_fuse(q: Tensor, bias: Tensor | None) -> bool:
-    """Flash attention needs half precision on Ampere or later, and gives no gradient to a bias."""
-    if bias is not None or not paddle.in_dynamic_mode() or q.dtype not in (paddle.float16, paddle.bfloat16):
-        return False
-    return q.shape[3] % 8 == 0 and q.shape[3] <= 128 and paddle.device.cuda.get_device_capability()[0] >= 8
+    return bias is None and flash.takes(q, q.shape[3])
 
 
 def fused_attention(q: Tensor, k: Tensor, v: Tensor, dropout_rate: float) -> Tensor:

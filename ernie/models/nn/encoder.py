@@ -95,9 +95,12 @@ class TransformerLayer(nn.Layer):
         widths = [block.kept if trimmed else block.width for block in at.packed.blocks]
         if fusable(x) and (terms := self.kernel_terms(at)) is not None and fused().can_attend(at.packed):
             return self.output(self._attend_fused(x, hidden, memory, widths, terms, at))
+        query = self.query(x)  # its type tells whether the precision is mixed
+        if memory is None and (attended := self.attend_at_once(query, hidden, trimmed, at)) is not None:
+            return self.output(attended)
         keys = self.in_blocks(self.key, hidden, memory, at.packed)
         values = self.in_blocks(self.value, hidden, memory, at.packed)
-        return self.output(at.packed.join(self.attend(self.query(x), widths, keys, values, at)))
+        return self.output(at.packed.join(self.attend(query, widths, keys, values, at)))
 
     def feed_forward(self, x: Tensor) -> Tensor:
         activation = ACTIVATIONS[self.config.hidden_act]
@@ -112,6 +115,10 @@ class TransformerLayer(nn.Layer):
         at: Attending,
     ) -> list[Tensor]:  # for each block [rows, h, widths, d]
         raise NotImplementedError
+
+    def attend_at_once(self, query: Tensor, hidden: Tensor, trimmed: bool, at: Attending) -> Tensor | None:
+        """What `attend` gives for all the blocks, joined, from a GPU's fused kernel. None if that cannot do it."""
+        return None
 
     def kernel_terms(self, at: Attending) -> dict[str, Tensor] | None:
         """What the CPU's kernel needs beside queries, keys and values to do as `attend` does. None if it cannot."""

@@ -2,10 +2,13 @@
 
 Linear layers see all T positions of a batch as one [T, H] matrix. Attention sees it as a few blocks, each a
 rectangle of segments of like length. On a CPU a block's segments are exactly as long as each other, so there is
-no mask at all; a GPU prefers fewer, larger blocks and takes a little padding for them.
+no mask at all; a GPU prefers fewer, larger blocks and takes a little padding for them. Its fused kernel needs no
+blocks, and sees the rows end to end.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import paddle
@@ -25,6 +28,25 @@ class Block:
     unfilled: Tensor | None = None  # [rows, M], MASKED on memory slots that the document has not reached
 
 
+class Rows(NamedTuple):
+    """B rows of any lengths, one after another."""
+
+    bounds: Tensor  # [B + 1] int32: where each starts, and where the last ends
+    longest: int
+
+    @classmethod
+    def of(cls, lengths: np.ndarray) -> "Rows":
+        return cls(paddle.to_tensor(np.append(0, np.cumsum(lengths)).astype(np.int32)), int(lengths.max()))
+
+
+class EndToEnd(NamedTuple):
+    computed: Rows  # all T positions
+    kept: Rows  # those that a trimmed layer computes
+    real: Rows  # those that are not padding
+    real_index: Tensor | None  # of those, into T; None if there is no padding
+    columns: Tensor  # [T], each position's place in its block's row
+
+
 @dataclass(frozen=True)
 class Packed:
     blocks: list[Block]
@@ -40,6 +62,23 @@ class Packed:
     kept_index: Tensor | None = None  # into T: what the last layer must compute, where that is not everything
     memory_rows: Tensor | None = None  # [B], the rows of the old memory that these segments continue
     extra: dict[str, Tensor] = field(default_factory=dict)  # [B, W] each, for the head
+
+    @cached_property
+    def end_to_end(self) -> EndToEnd:
+        """Worked out once for all the layers."""
+        widths, kept = (
+            np.repeat(sizes, [block.rows for block in self.blocks])
+            for sizes in zip(*((block.width, block.kept) for block in self.blocks))
+        )
+        masks = [_real_positions(block) for block in self.blocks]
+        is_real = np.concatenate([mask.ravel() for mask in masks])
+        return EndToEnd(
+            computed=Rows.of(widths),
+            kept=Rows.of(kept),
+            real=Rows.of(np.concatenate([mask.sum(1) for mask in masks])),
+            real_index=None if is_real.all() else paddle.to_tensor(np.flatnonzero(is_real)),
+            columns=paddle.to_tensor(np.concatenate([np.arange(width) for width in widths])),
+        )
 
     def unpack(self, x: Tensor) -> Tensor:
         """[T, n] -> [B, W, n], laid out as the batch was. What stands on padding means nothing."""
@@ -158,6 +197,12 @@ def pack_padded(
         mean_weights=(own_row * (real / real.sum(1, keepdim=True)).unsqueeze(0)).flatten(1),
         next_memory=None if next_memory is None else next_memory.flatten(),
     )
+
+
+def _real_positions(block: Block) -> np.ndarray:
+    """[rows, width]. A row of nothing but padding counts as real, since its queries need some key."""
+    real = np.ones((block.rows, block.width), bool) if block.padding is None else block.padding.numpy() == 0
+    return real | ~real.any(1, keepdims=True)
 
 
 def _bias(visible: np.ndarray) -> Tensor | None:

@@ -12,15 +12,20 @@ from ernie.models.nn.packing import MASKED
 
 def rotate(q: Tensor, k: Tensor, width: int, theta: float) -> tuple[Tensor, Tensor]:  # [rows, h, W, d] each
     """Rotary positions (Su et al., 2021): feature i is paired with i + d / 2."""
-    half = q.shape[3] // 2
+    return rotate_at(q, k, paddle.arange(width).astype("float32").unsqueeze(1), theta)
+
+
+def rotate_at(q: Tensor, k: Tensor, places: Tensor, theta: float) -> tuple[Tensor, Tensor]:
+    """As `rotate`, for q and k of [..., d]. `places` is [..., 1] in float32, and broadcasts against them."""
+    half = q.shape[-1] // 2
     frequencies = 1 / (theta ** (np.arange(half) / half)).astype(np.float32)
     signed = paddle.to_tensor(np.concatenate([-frequencies, frequencies])[None])
-    angles = paddle.arange(width).astype("float32").unsqueeze(1) * signed  # [W, d]
+    angles = places * signed  # [..., d]
     cos, sin = angles.cos().astype(q.dtype), angles.sin().astype(q.dtype)
 
     def turned(x: Tensor) -> Tensor:
-        first, second = paddle.split(x, 2, axis=3)
-        return x * cos + paddle.concat([second, first], axis=3) * sin
+        first, second = paddle.split(x, 2, axis=x.ndim - 1)
+        return x * cos + paddle.concat([second, first], axis=x.ndim - 1) * sin
 
     return turned(q), turned(k)
 
