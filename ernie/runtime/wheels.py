@@ -25,6 +25,7 @@ class Wheel(NamedTuple):
     oldest: float  # the compute capabilities that it has kernels for
     newest: float
     driver: int  # the oldest that runs it
+    advised_driver: int = 0  # where Paddle asks for a newer one than CUDA's minor-version compatibility needs
 
     def __str__(self) -> str:
         return f"paddlepaddle-gpu 3 for {self.cuda}" if self.cuda else "paddlepaddle-gpu 2.6.2"
@@ -47,7 +48,12 @@ class Wheel(NamedTuple):
 
 PYPI_WHEEL = Wheel(None, 6.1, 8.9, 450)
 # In order of preference. Those of Paddle's index bring their CUDA libraries; PyPI's needs the system's.
-WHEELS = (Wheel("cu126", 7.0, 9.0, 550), Wheel("cu129", 7.5, 12.9, 550), Wheel("cu118", 6.1, 8.9, 450), PYPI_WHEEL)
+WHEELS = (
+    Wheel("cu126", 7.0, 9.0, 525, 550),
+    Wheel("cu129", 7.5, 12.9, 525, 550),
+    Wheel("cu118", 6.0, 8.9, 450),
+    PYPI_WHEEL,
+)
 
 
 def visible_cards() -> list[Card]:
@@ -65,12 +71,13 @@ def fitting_wheels(cards: list[Card]) -> list[Wheel]:
     """Those that run on all of the cards, best first."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return []
-    return [
+    fitting = [
         wheel
         for wheel in WHEELS
         if all(wheel.has_kernels(card) and card.driver >= wheel.driver for card in cards)
         and (wheel.cuda or _system_runs_pypi_wheel())
     ]
+    return sorted(fitting, key=lambda wheel: any(card.driver < wheel.advised_driver for card in cards))
 
 
 def remedy(cards: list[Card]) -> str:
@@ -83,7 +90,7 @@ def remedy(cards: list[Card]) -> str:
         return f"Paddle publishes no GPU wheel for {platform.machine()}, so using the GPU means building it from source"
     if len(set(cards)) > 1:
         return "No one wheel suits all of these cards: choose some with CUDA_VISIBLE_DEVICES"
-    return "Paddle's wheels need a card of compute capability 6.1 to 12.9"
+    return "Paddle's wheels need a card of compute capability 6.0 to 12.9"
 
 
 def _system_runs_pypi_wheel() -> bool:

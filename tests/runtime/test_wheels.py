@@ -10,6 +10,8 @@ import zipfile
 import pytest
 from helpers import CHECKOUT, python
 
+from ernie.runtime import wheels
+
 V100 = ("Tesla V100-SXM2-16GB", "7.0", "535.104.05")
 A100 = ("NVIDIA A100-SXM4-40GB", "8.0", "550.54.15")
 H100 = ("NVIDIA H100 80GB HBM3", "9.0", "560.35.03")
@@ -73,6 +75,8 @@ def install(server, cards, tmp_path, monkeypatch):
         ([A100], BUILDS, "cu126"),
         ([H100], BUILDS, "cu126"),
         ([H100], ["cu118", "cu129"], "cu129"),
+        ([(*H100[:2], "535.104.05")], BUILDS, "cu126"),
+        ([("Tesla P100-PCIE-16GB", "6.0", "560.35.03")], BUILDS, "cu118"),
         ([RTX_5090], BUILDS, "cu129"),
         ([(*A100[:2], "575.64"), RTX_5090], BUILDS, "cu129"),
         ([("Tesla T4", "7.5", "470.82.01")], BUILDS, "cu118"),
@@ -94,15 +98,31 @@ def test_the_old_wheel_is_taken_only_with_the_systems_cuda(install):
     [
         (A100, (), False, "/cu126/"),
         (H100, (), True, "could not be installed"),
-        ((*H100[:2], "525.60.13"), BUILDS, True, "update the NVIDIA driver to 550"),
+        ((*H100[:2], "520.61.05"), BUILDS, True, "update the NVIDIA driver to 525"),
         ((*V100[:2], "418.87.01"), BUILDS, True, "update the NVIDIA driver to 450"),
-        (("Tesla M60", "5.2", "535.104.05"), BUILDS, True, "compute capability 6.1"),
+        (("Tesla M60", "5.2", "535.104.05"), BUILDS, True, "compute capability 6.0"),
     ],
 )
 @pytest.mark.slow
 def test_otherwise_it_is_the_cpu_with_one_line_of_reason(install, card, builds, system_cuda, reason):
     origin, [warning] = install([card], builds, system_cuda)
     assert origin == "pypi paddlepaddle" and card[0] in warning and reason in warning
+
+
+@pytest.mark.parametrize(
+    ("capability", "driver", "expected"),
+    [
+        (9.0, 525, ["cu126", "cu129"]),
+        (9.0, 520, []),
+        (8.0, 535, ["cu118", None, "cu126", "cu129"]),  # those that need no minor-version compatibility come first
+        (8.0, 550, ["cu126", "cu129", "cu118", None]),
+        (6.0, 560, ["cu118"]),  # PyPI's wheel has no kernels for a P100
+    ],
+)
+def test_the_order_of_builds_for_a_card_and_its_driver(capability, driver, expected, monkeypatch):
+    monkeypatch.setattr(wheels, "_system_runs_pypi_wheel", lambda: True)
+    monkeypatch.setattr(wheels.platform, "machine", lambda: "x86_64")
+    assert [wheel.cuda for wheel in wheels.fitting_wheels([wheels.Card("a card", capability, driver)])] == expected
 
 
 @pytest.mark.parametrize(
