@@ -6,7 +6,7 @@ from typing import Any
 
 import tokenizers
 from tokenizers.normalizers import BertNormalizer
-from tokenizers.pre_tokenizers import BertPreTokenizer
+from tokenizers.pre_tokenizers import BertPreTokenizer, Sequence, Split
 
 from tokenization.backend import encode_with
 from tokenization.base import Encoding, Tokenizer
@@ -24,12 +24,14 @@ from tokenization.vocabulary import (
 )
 
 _LONGEST_WORD = 100  # Characters; a longer word is unknown.
+_SYMBOL = r"[\p{S}²º〇µØŋƱ]"  # Unicode's symbols, and the letters and numerals that PaddleNLP counts among them
 
 
 class FullTokenizer(Tokenizer):
     """Splits at whitespace, punctuation and CJK ideographs, then takes the longest pieces that match.
 
-    Accents are stripped along with the case unless `strip_accents` says otherwise.
+    Accents are stripped along with the case unless `strip_accents` says otherwise. With `split_symbols`, a symbol
+    such as ℃ or ★ is a word of its own, as it is in PaddleNLP.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class FullTokenizer(Tokenizer):
         strip_accents: bool | None = None,
         tokenize_chinese_chars: bool = True,
         is_zh: bool = False,
+        split_symbols: bool = False,
     ) -> None:
         vocab = read_vocabulary(vocab_file)
         require_fit("FullTokenizer", vocab, vocab_file)
@@ -47,6 +50,7 @@ class FullTokenizer(Tokenizer):
         self.do_lower_case = do_lower_case
         self.strip_accents = do_lower_case if strip_accents is None else strip_accents
         self.tokenize_chinese_chars = tokenize_chinese_chars
+        self.split_symbols = split_symbols
         self._backend = tokenizers.Tokenizer(
             tokenizers.models.WordPiece(
                 vocab, unk_token=self.inv_vocab[self.unk_id], max_input_chars_per_word=_LONGEST_WORD
@@ -57,7 +61,14 @@ class FullTokenizer(Tokenizer):
             strip_accents=self.strip_accents,
             lowercase=do_lower_case,
         )
-        self._backend.pre_tokenizer = BertPreTokenizer()
+        words = BertPreTokenizer()
+        self._backend.pre_tokenizer = (
+            Sequence([Split(tokenizers.Regex(_SYMBOL), "isolated"), words]) if split_symbols else words
+        )
+
+    def splitting_symbols(self, split: bool) -> "FullTokenizer":
+        """The same tokenizer, but for `split_symbols`."""
+        return FullTokenizer(self.vocab, is_zh=self.is_zh, **self._options() | {"split_symbols": split})
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], vocab_size: int = 8000, do_lower_case: bool = True) -> "FullTokenizer":
@@ -86,6 +97,7 @@ class FullTokenizer(Tokenizer):
             "do_lower_case": self.do_lower_case,
             "strip_accents": self.strip_accents,
             "tokenize_chinese_chars": self.tokenize_chinese_chars,
+            **({"split_symbols": True} if self.split_symbols else {}),  # stored fingerprints have no such key
         }
 
     def _files(self) -> dict[str, bytes]:

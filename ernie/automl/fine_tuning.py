@@ -9,6 +9,7 @@ import numpy as np
 from ernie.automl.budget import Budget
 from ernie.automl.problem import BaseProblem
 from ernie.inference.predictor import Predictor
+from ernie.models.families import family_of
 from ernie.runtime import choose_device
 from ernie.runtime.half import half_type
 from ernie.runtime.logs import silenced
@@ -38,7 +39,7 @@ def fine_tune(
     began, options = budget.spent, problem.options
     with silenced("ernie.runtime"):  # opening the encoder has said it
         device = choose_device(options.device, options.use_cuda)
-        half = half_type(options.use_amp, options.amp_dtype, device)
+        half = half_type(options.use_amp, options.amp_dtype, device, family_of(spec.config).largest_product)
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle, which had to be started first
     from ernie.training.fitting import build_model, fit_model
     from ernie.training.loop import Run

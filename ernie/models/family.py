@@ -30,6 +30,9 @@ class Family:
     no_memory: ClassVar[str] = ""  # why it cannot carry memory between segments
     masks_unread_memory: ClassVar[bool] = True  # otherwise a document starts with a memory of zeros
 
+    # The largest output of a linear layer that published weights were seen to give, if it is near float16's 65,504
+    largest_product: ClassVar[float] = 0.0
+
     # Defaults
     pooling: ClassVar[str] = "mean"  # a new head learns faster from it than from a pooler that was not pretrained
     keeps_release_defaults: ClassVar[bool] = False  # those of the ERNIE-Doc release, in place of the measured ones
@@ -118,6 +121,8 @@ class Family:
         return found == {f"encoder.{name}": shape for name, shape in self.shapes(config).items()}
 
     # Text
+
+    splits_symbols: ClassVar[bool] = False  # its weights from PaddleNLP go with that library's way of splitting words
 
     def published_vocabulary(self, config: EncoderConfig, pretrained: bool) -> Path | None:
         """For weights that come without one."""

@@ -9,6 +9,8 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ernie.models.config import EncoderConfig
+from ernie.models.families import family_of
 from ernie.options import ScaleOptions
 from ernie.runtime.half import half_type
 from ernie.training.optimizer import Optimizer
@@ -16,9 +18,12 @@ from ernie.training.optimizer import Optimizer
 log = logging.getLogger(__name__)
 
 
-def half_precision(options: ScaleOptions, device: str) -> str | None:
+def half_precision(options: ScaleOptions, device: str, config: EncoderConfig | None = None) -> str | None:
     """The type that the forward pass will use, or None for float32."""
-    return half_type(options.use_amp, options.amp_dtype, device)
+    dtype = half_type(options.use_amp, options.amp_dtype, device, family_of(config).largest_product if config else 0)
+    if dtype == "float16" and options.amp_dtype == "auto" and options.tensor_parallel_size > 1:
+        return None  # split layers refuse it
+    return dtype
 
 
 class Precision:

@@ -46,10 +46,10 @@ def train(options: TrainOptions, device: str) -> Metrics:
         if getattr(options, name) and world.size == 1:
             log.warning("--%s has no effect on one process. Start several with lanch.py.", name)
     world.from_leader(lambda: check_dashboard(options.dashboard))
-    precision = Precision(half_precision(options, device), options, on_cpu=device == "cpu")
     folder = RunFolder(options.checkpoints)
     began = Began(*world.from_leader(lambda: how_it_began(folder, options)))
     prepared = prepare(options, world.from_leader(lambda: split_rule_for(folder, options)), began)
+    precision = Precision(_agreed_half_type(options, device, prepared, world, began), options, on_cpu=device == "cpu")
     precision.rounds_products &= began.version > 1  # on a CPU, such a run began in float32
     world.from_leader(folder.claim)
     try:
@@ -61,6 +61,20 @@ def train(options: TrainOptions, device: str) -> Metrics:
             return _only_score(options, prepared, world, folder)
     finally:
         folder.release()
+
+
+def _agreed_half_type(options: TrainOptions, device: str, prepared: Prepared, world: World, began: Began) -> str | None:
+    """One for all ranks: only float16 scales its gradients, so they cannot be added to those of another type."""
+    if options.amp_dtype == "auto" and options.use_amp and began.version < 3:
+        log.info("The run began before --amp_dtype had auto, so it goes on in float32. Name a type to change that.")
+        return None
+    dtype, *others = world.gather(half_precision(options, device, prepared.spec.config))
+    if any(other != dtype for other in others):
+        log.warning("The ranks' devices do not allow the same half precision, so all compute in float32.")
+        return None
+    if dtype and device == "gpu" and "train" in prepared.datasets:
+        log.info("Mixed precision: %s.", dtype)
+    return dtype
 
 
 def _fine_tune(

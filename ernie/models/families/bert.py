@@ -93,6 +93,7 @@ class Bert(Family):
     title = "ERNIE/BERT encoder"
     model_types = ("ernie", "bert", *ROBERTA_TYPES)
     spellings: ClassVar = {"sent_type_vocab_size": "type_vocab_size"}
+    splits_symbols = True
 
     def settings(self, raw: Json, common: Json) -> Json:
         own = {"max_position_embeddings": common["max_position_embeddings"] - unused_position_rows(raw)}

@@ -40,6 +40,7 @@ class ModernBert(Family):
         "attention_dropout": "attention_probs_dropout_prob",
     }
     assumed: ClassVar = {"layer_norm_eps": 1e-5}
+    largest_product = 42_000  # ModernBERT-base's
     no_memory = "its rotary positions start afresh in each segment, which may be 8,192 long"
 
     def settings(self, raw: Json, common: Json) -> Json:

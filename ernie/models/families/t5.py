@@ -40,6 +40,7 @@ class T5(Family):
     }
     assumed: ClassVar = {"max_position_embeddings": 512, "layer_norm_eps": 1e-6}
     has_cls = False
+    largest_product = 107_000  # flan-t5-small's
     no_memory = "its scores for distances were learnt within one segment"
 
     def settings(self, raw: Json, common: Json) -> Json:

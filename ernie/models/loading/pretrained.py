@@ -17,9 +17,9 @@ from ernie.weights.archives import is_archive
 from ernie.weights.discovery import find_weights
 from ernie.weights.json_files import Json, is_ours, read_json
 from ernie.weights.names import TIED_COPY, Renaming
-from ernie.weights.sources import local_path, locate
+from ernie.weights.sources import PUBLISHED_ON_HUB, local_path, locate
 from ernie.weights.tensor_files import Tensors
-from tokenization import Tokenizer
+from tokenization import FullTokenizer, Tokenizer
 from tokenization.errors import InputError
 
 NO_OVERRIDES = Overrides()
@@ -99,6 +99,10 @@ def _load_foreign(source: str | Path, path: Path, own_folders: list[Path], overr
         vocabularies.check_same_vocabulary(tokenizer, source, overrides)
     else:
         tokenizer = _supplied_tokenizer([*nearby, config_path.parent], overrides, config, pretrained=True)
+    # A published name reads text in one way, whether Baidu's files or their copy on the hub could be fetched.
+    from_paddlenlp = layout_of(path) == "paddlenlp" or (source in PUBLISHED_ON_HUB and not local_path(source))
+    if from_paddlenlp and family_of(config).splits_symbols and isinstance(tokenizer, FullTokenizer):
+        tokenizer = tokenizer.splitting_symbols(True)
     if tokenizer:
         vocabularies.check_size(tokenizer, config, overrides.vocab_path or source, pretrained=True)
         vocabularies.warn_of_lost_capitals(tokenizer, overrides.vocab_path or source)
