@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from ernie.inference.predictor import CHUNK_CHARACTERS
+from ernie.inference.unread import Unread, gathered_in
 from ernie.options import EvalOptions
 from ernie.runtime.device import choose_device, launched_ranks
 from ernie.tasks import Example
@@ -48,12 +49,14 @@ class Ranks:
         if not (world := self._world):
             yield from work(examples)
             return
-        parts = chunks(examples, CHUNK_CHARACTERS, CHUNK_DOCUMENTS)
+        parts, unread = chunks(examples, CHUNK_CHARACTERS, CHUNK_DOCUMENTS), Unread()
         while True:
             try:
                 turn = list(islice(parts, world.size))
                 texts = hashlib.sha256(b"".join(text_hash(one) for part in turn for one in part)).hexdigest()
-                own = {"texts": texts, "found": list(work(turn[world.rank])) if world.rank < len(turn) else []}
+                with gathered_in(unread):
+                    found = list(work(turn[world.rank])) if world.rank < len(turn) else []
+                own = {"texts": texts, "found": found, "unread": unread.tokens, "tokens": unread.total}
             except InputError as error:  # the other ranks are waiting, and must stop too
                 own = {"error": str(error)}
             results = world.gather(own)
@@ -65,5 +68,8 @@ class Ranks:
                         f"--input: rank {rank} reads other texts than rank 0. Give every node the same file."
                     )
             if not turn:
+                if world.leads:
+                    counts = (sum(result[name] for result in results) for name in ("unread", "tokens"))
+                    Unread(unread.segmenter, *counts).report()
                 return
             yield from (one for result in results for one in result["found"])
