@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks mixed precision, NCCL and agreement with the CPU on this machine's GPUs, with tiny models.
+# Checks mixed precision, fused attention, `ernie auto`, NCCL and agreement with the CPU on this machine's GPUs, with tiny models.
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 if [ "$(count_gpus)" -eq 0 ]; then
