@@ -148,12 +148,15 @@ use_files() {
   echo "Data:    $folder" >&2
 }
 
-# train SCRIPT FLAGS...: one process per GPU.
+# train SCRIPT FLAGS...: one process per GPU, in half precision where the cards and the model allow it.
 train() {
   local script=$ROOT/$1 launcher=()
   shift
   echo "Weights: ${MODEL:-none could be fetched, so the tiny configuration starts from RANDOM WEIGHTS}" >&2
   echo "Device:  $([ "$GPUS" -gt 0 ] && echo "$GPUS GPU(s)" || echo CPU)" >&2
+  if [ "$GPUS" -gt 0 ] && [ -z "$("$PYTHON" "$ROOT/scripts/flag_value.py" use_amp "$@")" ]; then
+    RECIPE+=(use_amp=true amp_dtype=auto) # a --use_amp of the user's own means what it does without a recipe
+  fi
   [ "$GPUS" -le 1 ] || launcher=("$ROOT/lanch.py" --nproc_per_node "$GPUS")
   exec "$PYTHON" ${launcher[@]+"${launcher[@]}"} "$script" ${RECIPE[@]+"${RECIPE[@]/#/--default=}"} "$@"
 }

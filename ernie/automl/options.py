@@ -12,6 +12,7 @@ from ernie.options import (
     TrainOptions,
     flag,
 )
+from ernie.options.common import PrecisionOptions
 from ernie.options.training import DataOptions
 
 SCOPE_RATE = 0.05
@@ -58,6 +59,18 @@ class ScopeOptions(Options):
 
 
 @dataclass(frozen=True)
+class SearchPrecision(PrecisionOptions):
+    """Precision of the search"""
+
+    use_amp: bool | None = flag(None, "Mixed precision. Default: on a GPU, where the card and the model allow it.")
+    amp_dtype: str | None = flag(  # type: ignore[assignment]
+        None,
+        "The half-precision type. Default: auto, the best that they allow; with --use_amp true, float16.",
+        choices=("float16", "bfloat16", "auto"),
+    )
+
+
+@dataclass(frozen=True)
 class SearchOptions(ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
     """What a search reads: the flags of training, and those that only `auto` has."""
 
@@ -69,6 +82,7 @@ class AutoOptions(
     ColumnOptions,
     SplitOptions,
     FileOptions,
+    SearchPrecision,
     LoadOptions,
     TaskOptions,
     DataOptions,
@@ -76,4 +90,6 @@ class AutoOptions(
 ):
     @property
     def for_training(self) -> SearchOptions:
-        return SearchOptions(**{one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"})
+        flags = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"}
+        flags["amp_dtype"] = self.amp_dtype or ("float16" if self.use_amp else "auto")
+        return SearchOptions(**flags)

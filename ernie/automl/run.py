@@ -52,6 +52,8 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     folder = RunFolder(options.checkpoints)
     earlier = {} if options.overwrite else folder.identity()
     rule = earlier.get(RULE_OF_SPLIT, 2) if earlier.get("the command") == "ernie auto" else SPLIT_RULE
+    if rule < 3 and options.use_amp is None:  # the release that began this run took float32 on a GPU too
+        options = replace(options, use_amp=False)
     with budget.reading():
         data, given = _read(options, budget.limit, rule)
     name_idle_flags(options, type(data.problem.task))

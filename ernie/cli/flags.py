@@ -19,9 +19,10 @@ class Parser(argparse.ArgumentParser):
 
 
 def sections(options: type[Options]) -> Iterator[tuple[str, list[Field[Any]]]]:
-    """The flags under the titles of the classes that declare them."""
+    """The flags under the titles of the classes that declare them. A subclass may declare one anew."""
+    owners = {name: part for part in reversed(options.__mro__) for name in vars(part).get("__annotations__", ())}
     for part in reversed(options.__mro__):
-        if own := [option for option in fields(options) if option.name in vars(part).get("__annotations__", ())]:
+        if own := [option for option in fields(options) if owners[option.name] is part]:
             yield str(part.__doc__), own
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from ernie.inference.export.engines import find_export, open_export
 from ernie.inference.loop import Engine, answer
+from ernie.inference.unread import Unread
+from ernie.models.families import family_of
 from ernie.models.loading import load_weights
 from ernie.options import LoadOptions
 from ernie.runtime import choose_device
@@ -143,8 +145,7 @@ class Predictor(BasePredictor):
             corpus = Corpus.tokenize(chunk, spec.tokenizer, offsets=explain or spec.task.needs_offsets)
             unread, total = unread + spec.segmenter.unread(corpus), total + len(corpus.tokens)
             yield from answer(spec, self.engine, documents_of(chunk, corpus, range(len(chunk))), explain)
-        if unread:
-            log.warning("%s", spec.segmenter.describe_unread(unread, total))
+        Unread(spec.segmenter, unread, total).report()
 
 
 def load_predictor(options: LoadOptions) -> Predictor:
@@ -163,7 +164,8 @@ def load_predictor(options: LoadOptions) -> Predictor:
 
 
 def open_engine(spec: ModelSpec, tensors: Tensors, options: LoadOptions) -> Engine:
-    half = half_type(options.use_amp, options.amp_dtype, choose_device(options.device, options.use_cuda))
+    device = choose_device(options.device, options.use_cuda)
+    half = half_type(options.use_amp, options.amp_dtype, device, family_of(spec.config).largest_product)
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle
     from ernie.models.nn.model import Model
 

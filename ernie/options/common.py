@@ -52,8 +52,12 @@ class DeviceOptions(Options):
 class PrecisionOptions(Options):
     """Precision"""
 
-    use_amp: bool = flag(False, "Mixed precision: on a GPU, or with bfloat16 on a processor that has it.")
-    amp_dtype: str = flag("float16", "The half-precision type.", choices=("float16", "bfloat16"))
+    use_amp: bool | None = flag(False, "Mixed precision: on a GPU, or with bfloat16 on a processor that has it.")
+    amp_dtype: str = flag(
+        "float16",
+        "The half-precision type; auto is the best that the device and the model allow.",
+        choices=("float16", "bfloat16", "auto"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,8 @@ from ernie.tasks.whole_text import WholeTextTask
 log = logging.getLogger(__name__)
 
 # A run keeps the defaults that it began with. Version 1 has random heads, and the cyclic order of `reader.plan`.
-DEFAULTS_VERSION = 2
+# Before version 3, no tokenizer split symbols off words, and the recipes used float32.
+DEFAULTS_VERSION = 3
 
 
 class Began(NamedTuple):

@@ -86,6 +86,8 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     sources = example_sources(task_class, options, read_options, split_rule)
     if weights.tokenizer is None and not weights.tensors and "train" in sources:
         weights.tokenizer = _learn_vocabulary(sources["train"](), weights, options)
+    if began.version < 3 and weights.layout != "ours" and isinstance(weights.tokenizer, tokenization.FullTokenizer):
+        weights.tokenizer = weights.tokenizer.splitting_symbols(False)
     tokenizer = tokenizer_of(weights, source)
     datasets = {
         stage: Dataset.load(stage, read, tokenizer, keep_text=stage != "train", offsets=task_class.needs_offsets)

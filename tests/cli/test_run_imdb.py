@@ -79,3 +79,7 @@ def test_on_a_gpu_only_ernie_doc_gets_its_recipe(cards, fake_program, tmp_path, 
     result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "1 GPU(s)" in result.stderr
     assert ("learning_rate=7e-5" in result.stdout) == ("doc_stride=128" in result.stdout) == is_ernie_doc
+    assert "--default=use_amp=true --default=amp_dtype=auto" in result.stdout
+    if model == "ernie-2.0-base-en":
+        own = subprocess.run([*command, "--use_amp", "true"], env=env, cwd=tmp_path, capture_output=True, text=True)
+        assert "--use_amp true" in own.stdout and "amp_dtype" not in own.stdout
