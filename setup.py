@@ -45,6 +45,7 @@ setup(
         "jinja2>=3.1",
         "huggingface_hub>=2.1.1",  # 2.0 gives up if a rate limit meets its listing of a repository
         "numba>=0.59",
+        "numba<0.63; sys_platform == 'darwin' and platform_machine == 'x86_64'",  # the last with wheels for Intel Macs
         "numpy>=1.24.2,<2.4",  # with 2.4, Paddle's GradScaler fails at its first overflow
         "pooch>=1.8.2",
         "price-parser>=0.5.1",
