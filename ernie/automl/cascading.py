@@ -68,7 +68,7 @@ def fit_cascade(
     judge = has_vectors.index(True) if any(has_vectors) else 0  # from this stack on, one scope serves
     scopes = [fit_scope(problem, task, candidates, one) for one in stacks[: judge + 1]]
 
-    steps, best = [], scores[-1]
+    steps, best = list[_Step](), scores[-1]
     for at in reversed(range(len(stacks) - 1)):
         [name] = (one for one in stacks[at + 1].weights if candidates[one].expensive and one not in stacks[at].weights)
         own = scopes[at] if at < judge else None
