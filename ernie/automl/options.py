@@ -12,6 +12,7 @@ from ernie.options import (
     TrainOptions,
     flag,
 )
+from ernie.options.common import PrecisionOptions
 from ernie.options.training import DataOptions
 
 SCOPE_RATE = 0.05
@@ -57,18 +58,41 @@ class ScopeOptions(Options):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SpeedOptions(Options):
+    """Speed of the answers"""
+
+    min_speed: float | None = flag(
+        None, "The stored model answers at least N documents like the training ones a second, on this machine.", above=0
+    )
+
+
 @dataclass(frozen=True)
-class SearchOptions(ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
+class SearchPrecision(PrecisionOptions):
+    """Precision of the search"""
+
+    use_amp: bool | None = flag(None, "Mixed precision. Default: on a GPU, where the card and the model allow it.")
+    amp_dtype: str | None = flag(  # type: ignore[assignment]
+        None,
+        "The half-precision type. Default: auto, the best that they allow; with --use_amp true, float16.",
+        choices=("float16", "bfloat16", "auto"),
+    )
+
+
+@dataclass(frozen=True)
+class SearchOptions(SpeedOptions, ScopeOptions, NameOptions, ColumnOptions, TrainOptions):
     """What a search reads: the flags of training, and those that only `auto` has."""
 
 
 @dataclass(frozen=True)
 class AutoOptions(
+    SpeedOptions,
     ScopeOptions,
     NameOptions,
     ColumnOptions,
     SplitOptions,
     FileOptions,
+    SearchPrecision,
     LoadOptions,
     TaskOptions,
     DataOptions,
@@ -76,4 +100,6 @@ class AutoOptions(
 ):
     @property
     def for_training(self) -> SearchOptions:
-        return SearchOptions(**{one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"})
+        flags = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "time_limit"}
+        flags["amp_dtype"] = self.amp_dtype or ("float16" if self.use_amp else "auto")
+        return SearchOptions(**flags)

@@ -14,7 +14,7 @@ from ernie.automl import format_2
 from ernie.automl.budget import Budget, rough_words
 from ernie.automl.data import Data, arrange
 from ernie.automl.guidance import NO_GUIDANCE
-from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions
+from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions, SpeedOptions
 from ernie.automl.problem import Problem
 from ernie.automl.results import finish
 from ernie.automl.search import Search
@@ -52,6 +52,8 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     folder = RunFolder(options.checkpoints)
     earlier = {} if options.overwrite else folder.identity()
     rule = earlier.get(RULE_OF_SPLIT, 2) if earlier.get("the command") == "ernie auto" else SPLIT_RULE
+    if rule < 3 and options.use_amp is None:  # the release that began this run took float32 on a GPU too
+        options = replace(options, use_amp=False)
     with budget.reading():
         data, given = _read(options, budget.limit, rule)
     name_idle_flags(options, type(data.problem.task))
@@ -116,7 +118,7 @@ def _read(options: SearchOptions, time_limit: float, rule: int) -> tuple[Data, d
 def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule: int) -> dict[str, Any]:
     """What a repeated command must match to continue this run."""
     options, task = data.problem.options, data.problem.task
-    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions)
+    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions, SpeedOptions)
     names = [one.name for kind in kinds for one in fields(kind)]
     flags = {name: getattr(options, name) for name in names if name != "label_map_config"}
     for name in ("model", "ernie_config_path", "vocab_path"):  # the folder holds no path
