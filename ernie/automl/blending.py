@@ -87,7 +87,8 @@ def _class_bias(task: WholeTextTask) -> np.ndarray | float:
 
 
 def _blend(problem: Problem, candidates: Mapping[str, Candidate]) -> Choice:
-    out_of_fold = {name: one.out_of_fold for name, one in candidates.items() if name != BASELINE}
+    names = [name for name in candidates if name != BASELINE] or [BASELINE]  # alone, it is the fastest model
+    out_of_fold = {name: candidates[name].out_of_fold for name in names}
     stacked = _stack(problem, out_of_fold, [name for name, one in candidates.items() if one.expensive])
     task = common_threshold(problem.task, scores := stacked.scores(out_of_fold), problem.targets)
     scope = fit_scope(problem, task, candidates, stacked)

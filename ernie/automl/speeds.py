@@ -56,7 +56,7 @@ class Timekeeper:
                 yield replace(problem, spare_seconds=allowed - self._cheap_seconds).choose(candidates)
             yield problem.choose(cheap)
         if BASELINE in candidates and problem.labels_suffice:
-            yield problem.choose({"words": candidates[BASELINE]})
+            yield problem.choose({BASELINE: candidates[BASELINE]})
 
     def _seconds_of(self, choice: Choice) -> float:
         candidates = self._problem.candidates

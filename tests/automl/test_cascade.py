@@ -96,13 +96,15 @@ def test_a_least_speed_is_met_by_asking_less(monkeypatch):
     assert found[0] > found[1] > found[2]
 
 
-def test_a_speed_that_no_model_has_is_said(tmp_path, caplog):
+def test_a_speed_that_no_model_has_is_said_and_the_fastest_is_stored(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(Timekeeper, "_seconds_of", lambda _, choice: 0.1 if "tfidf" in choice.blend.members else 1)
     train = write_lines(tmp_path / "train.jsonl", topics(30))
     metrics = ernie.auto(train_set=train, checkpoints=tmp_path / "run", time_limit=5, min_speed=1e12)
     assert (
         "No model meets --min_speed" in caplog.text and ernie.load(tmp_path / "run").predict(["w5"])[0]["label"] == "c0"
     )
     assert all(row["documents_per_second"] > 0 for row in metrics["candidates"])
+    assert [row["share"] for row in metrics["candidates"]] == [1, 0, 0]
 
 
 @pytest.mark.slow
