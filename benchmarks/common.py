@@ -29,9 +29,10 @@ def hardware() -> str:
     return f"{cores} core{'s' * (cores > 1)} of {name[1] if name else platform.processor()} ({has})"
 
 
-def run(command: list[Any], **variables: str) -> str:
+def run(command: list[Any], folder: Path | None = None, /, **variables: str) -> str:
     """What a command prints. Its standard error shows only if it fails."""
-    result = subprocess.run(list(map(str, command)), env=os.environ | variables, capture_output=True, text=True)
+    words, environment = list(map(str, command)), os.environ | variables
+    result = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-4000:]}")
     return result.stdout

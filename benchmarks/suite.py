@@ -18,18 +18,18 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import ernie
-from benchmarks.common import CHECKOUT, RUNNERS, hardware, run, run_for_json, run_ours, say
+from benchmarks.common import CHECKOUT, RUNNERS, hardware, run, run_for_json, say
 from benchmarks.peers import peer_python
 from benchmarks.suite_scores import accuracy, evidence_scores, label_scores, tallies
 from benchmarks.suite_sets import SETS, DataSet, Row, read_rows, write_rows
 from benchmarks.suite_table import Result, markdown
 from ernie.automl.encoders import E5_SMALL, MULTILINGUAL, PREFIXES
 from ernie.splits import fold_numbers
-from reader.storage import cache_root
+from reader.storage import atomic_folder, cache_root
 
-OURS = ("auto", "train")
+OURS = ("auto", "train", "release")
 OTHERS = {"baseline": "tfidf_svm.py", "fasttext": "fasttext_tuned.py", "setfit": "setfit_timed.py"}
-TIME_LIMITED = ("auto", "fasttext", "setfit")
+TIME_LIMITED = ("auto", "release", "fasttext", "setfit")
 METHOD_VERSION = 2  # raise it when results stop being comparable: those of another version are measured again
 
 
@@ -54,17 +54,29 @@ def write_job(folder: Path, data_set: DataSet, train: list[Row], test: list[Row]
     (folder / "job.json").write_text(json.dumps(settings))
 
 
+def checkout_of(commit: str, root: Path) -> Path:
+    """The code of an earlier release. It runs with the packages that are installed for this one."""
+    folder = root / commit
+    if not folder.exists():
+        with atomic_folder(folder) as draft:
+            run(["git", "-C", CHECKOUT, "archive", "--output", draft / "code.tar", commit])
+            run(["tar", "-xf", "code.tar"], draft)
+    return folder
+
+
 def run_ernie(contestant: str, data_set: DataSet, folder: Path, arguments: argparse.Namespace) -> Result:
+    code = checkout_of(arguments.release, arguments.peers) if contestant == "release" else CHECKOUT
     flags = ["--train_set", folder / "train.jsonl", "--task", data_set.task, "--checkpoints", folder / "run"]
-    if contestant == "auto":
-        flags += ["--time_limit", arguments.time_limit]
-    else:
+    if contestant == "train":
         encoder = encoder_for(data_set)
-        flags += ["--model", encoder, *(["--text_prefix", PREFIXES[encoder]] if encoder in PREFIXES else [])]
+        flags = ["train", *flags, "--model", encoder, "--text_prefix", PREFIXES.get(encoder, "")]
+    else:
+        flags = ["auto", *flags, "--time_limit", arguments.time_limit]
     started = time.time()
-    run([sys.executable, "-m", "ernie", contestant, *flags], PYTHONPATH=str(CHECKOUT))
+    run([sys.executable, "-m", "ernie", *flags], code, PYTHONPATH=str(code))
     seconds = time.time() - started
-    return {"seconds": seconds, "predict_seconds": run_ours([RUNNERS / "ernie_predict.py", folder])["predict_seconds"]}
+    report = run_for_json([sys.executable, RUNNERS / "ernie_predict.py", folder], PYTHONPATH=str(code))
+    return {"seconds": seconds, "predict_seconds": report["predict_seconds"]}
 
 
 def run_other(contestant: str, data_set: DataSet, folder: Path, arguments: argparse.Namespace) -> Result:
@@ -116,7 +128,9 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("--contestants", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--time_limit", type=int, default=600, help="seconds, for `auto`, fastText and SetFit")
     parser.add_argument("--peers", type=Path, default=cache_root() / "peers", help="where the peers are installed")
+    parser.add_argument("--release", default="e3e0167", help="the commit whose `auto` is the contestant `release`")
     arguments = parser.parse_args(words)
+    arguments.output = arguments.output.resolve()
     for contestant in arguments.contestants:
         for name in arguments.sets:
             measure(name, contestant, arguments)

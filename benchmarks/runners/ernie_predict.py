@@ -1,7 +1,8 @@
 """Times a trained model of ours as the peers are timed: loaded already, from raw texts to answers."""
 
+from suite_job import Job
+
 import ernie
-from benchmarks.runners.suite_job import Job
 
 job = Job()
 model = ernie.load(job.folder / "run/best")
