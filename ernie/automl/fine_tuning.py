@@ -23,6 +23,7 @@ from ernie.weights.tensor_files import Tensors
 from reader.corpus import Corpus
 
 FROZEN_SHARE = 1 / 3  # of the layers, on a CPU: a fifth faster, for no loss that we could measure
+INT8_FROZEN_SHARE = 1 / 2  # where the frozen layers multiply in int8
 
 
 def fine_tune(
@@ -34,6 +35,7 @@ def fine_tune(
     examples: Sequence[Example],
     corpus: Corpus,
     hyperparameters: Hyperparameters,
+    int8: bool = False,
 ) -> tuple[Predictor, Stored]:
     """The trained model, ready to answer and to be stored. If `seconds` are too few, the schedule follows the clock."""
     began, options = budget.spent, problem.options
@@ -45,9 +47,12 @@ def fine_tune(
     from ernie.training.loop import Run
     from ernie.training.precision import Precision
 
+    frozen = math.floor((INT8_FROZEN_SHARE if int8 else FROZEN_SHARE) * spec.config.num_hidden_layers)
     if device == "cpu":
-        options = replace(options, freeze_layers=str(math.floor(FROZEN_SHARE * spec.config.num_hidden_layers)))
+        options = replace(options, freeze_layers=str(frozen))
     model, fresh = build_model(spec, tensors, "the encoder", options)
+    if int8 and model.can_quantize:
+        model.quantize(len(set(spec.config.layer_order[:frozen])))
     with budget.paused():  # start-up
         model.warm_up()
     options = replace(options, max_seconds=max(seconds - (budget.spent - began), 1e-3))
@@ -60,4 +65,6 @@ def fine_tune(
             Precision(half, options, model.on_cpu),
             fresh,
         )
-    return Predictor(model.spec, PaddleEngine(model, options.max_batch_tokens, half)), model
+    engine = PaddleEngine(model, options.max_batch_tokens, half)
+    engine.use_int8(int8)
+    return Predictor(model.spec, engine), model

@@ -28,6 +28,7 @@ from ernie.weights import read_tensors
 from reader.corpus import text_hash
 
 HOLDOUT_SHARE, MAX_HOLDOUT, LARGEST_FAMILY = 0.15, 1000, 20
+STAGES = ("words", "passages", "frozen", "tuned")
 NOTE = (
     "An earlier version began this run. Its split is kept, and the holdout is scored by its members as they were "
     "before they learnt from it. Give --overwrite true for a score of the stored model itself."

@@ -9,8 +9,7 @@ from ernie.automl.budget import Budget
 from ernie.automl.encoders import SearchEncoder
 from ernie.automl.problem import Problem
 from ernie.automl.self_training import learns_from_pool, self_training_seconds
-from ernie.inference.loop import answer
-from ernie.inference.predictor import Predictor
+from ernie.automl.vector_reader import VectorReader
 from ernie.linear.segment_vectors import SegmentVectors
 from ernie.runtime.logs import progress_bar
 from ernie.tasks.base import Document
@@ -55,7 +54,7 @@ class FrozenPass(NamedTuple):
 
 
 def read_frozen(
-    problem: Problem, encoder: SearchEncoder, embedder: Predictor, budget: Budget
+    problem: Problem, encoder: SearchEncoder, reader: VectorReader, budget: Budget
 ) -> tuple[FrozenPass | None, float]:
     """The pass, unless too few documents can be read, and the tokens read in a second."""
     labels = problem.targets.shape[1]
@@ -70,7 +69,7 @@ def read_frozen(
                 Document(encoder.examples[row], encoder.excerpt(row, [encoder.windows[row][number]]), None)
                 for row, number, _ in chunk
             ]
-            found += [one["vector"] for one in answer(embedder.spec, embedder.engine, documents)]
+            found += list(reader.of_documents(documents))
             advance(len(chunk))
             tokens += sum(len(text) for one in documents for text in one.tokens)
             speed = max(tokens, 1) / max(budget.spent - began, 1e-3)

@@ -14,6 +14,7 @@ from ernie.automl import format_2
 from ernie.automl.budget import Budget, rough_words
 from ernie.automl.data import Data, arrange
 from ernie.automl.guidance import NO_GUIDANCE
+from ernie.automl.learners import LEARNERS
 from ernie.automl.options import AutoOptions, ScopeOptions, SearchOptions, SpeedOptions
 from ernie.automl.problem import Problem
 from ernie.automl.results import finish
@@ -22,7 +23,7 @@ from ernie.automl.sources import read_sources
 from ernie.automl.training_file import check_cells
 from ernie.inference.blend_folder import find_blend
 from ernie.models.loading import locate_model, read_description
-from ernie.options import ColumnOptions, ModelOptions, SplitOptions, TaskOptions
+from ernie.options import ColumnOptions, Int8Options, ModelOptions, SplitOptions, TaskOptions
 from ernie.runtime.device import launched_ranks
 from ernie.tasks import Example
 from ernie.training.datasets import warn_of_one_class
@@ -52,13 +53,15 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     folder = RunFolder(options.checkpoints)
     earlier = {} if options.overwrite else folder.identity()
     rule = earlier.get(RULE_OF_SPLIT, 2) if earlier.get("the command") == "ernie auto" else SPLIT_RULE
-    if rule < 3 and options.use_amp is None:  # the release that began this run took float32 on a GPU too
-        options = replace(options, use_amp=False)
+    if rule < 3:  # the release that began this run took float32 unless it was told otherwise
+        options = replace(options, use_amp=bool(options.use_amp), int8=bool(options.int8))
     with budget.reading():
         data, given = _read(options, budget.limit, rule)
     name_idle_flags(options, type(data.problem.task))
     if idle := [f"--{name}" for name in ("memory_len", "repeat_input", "eval_all") if getattr(options, name)]:
         log.warning("The encoder reads without memory here, so these flags have no effect: %s.", ", ".join(idle))
+    if options.int8 and not isinstance(data.problem, Problem):
+        log.warning("--int8 has no effect on learning fields. Give it to `predict`, `eval` or `serve`.")
     if options.overwrite and source and folder.owns(Path(source)):
         raise InputError(
             f"--overwrite true would delete {source}, where this run starts. Choose another --checkpoints."
@@ -75,7 +78,7 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
             _describe(data, budget)
             budget.holdout_lengths = np.array(list({text_hash(one): rough_words(one) for one in data.holdout}.values()))
             budget.given_lengths = np.array([rough_words(one) for examples in given.values() for one in examples])
-            search.run()
+            search.run([one for one in LEARNERS if one.name in format_2.STAGES] if rule < 3 else None)
             metrics = finish(search, data, given)
             folder.finish(identity, metrics)
             remove_folder(folder.stages)
@@ -118,7 +121,7 @@ def _read(options: SearchOptions, time_limit: float, rule: int) -> tuple[Data, d
 def _identity(data: Data, given: dict[str, list[Example]], budget: Budget, rule: int) -> dict[str, Any]:
     """What a repeated command must match to continue this run."""
     options, task = data.problem.options, data.problem.task
-    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions, SpeedOptions)
+    kinds = (ModelOptions, TaskOptions, SplitOptions, ColumnOptions, ScopeOptions, SpeedOptions, Int8Options)
     names = [one.name for kind in kinds for one in fields(kind)]
     flags = {name: getattr(options, name) for name in names if name != "label_map_config"}
     for name in ("model", "ernie_config_path", "vocab_path"):  # the folder holds no path

@@ -10,6 +10,7 @@ from ernie.automl.problem import Problem
 from ernie.splits import Fold
 
 TRAINING_COST = 2.6  # of a token, against reading it
+INT8_TRAINING_COST = 3.2  # against reading it in int8; the layers that learn still compute in float32
 STEP_COST = 30  # what each document adds for the optimizer's step, in tokens
 TRAINED_SEGMENTS = 12  # of a document, where its strongest decide
 MIN_DOCUMENTS, MIN_TOKENS = 20, 100_000  # less teaches an encoder nothing, unless it is the whole file
@@ -33,6 +34,7 @@ class Planner:
     budget: Budget
     tokens_per_second: float
     by_passage: bool  # the strongest segments decide, so an excerpt might miss them
+    int8: bool = False
 
     def whole(self, fold: Fold, epochs: int) -> TuningPlan:
         """Of a large fold only some groups are scored, and without times the others are trained on."""
@@ -82,9 +84,10 @@ class Planner:
         return self._tokens(plan.scored, 2 * plan.segments) / self.tokens_per_second
 
     def seconds(self, plan: TuningPlan) -> float:
-        cost = TRAINING_COST * self.tokens(plan)
+        token_cost = INT8_TRAINING_COST if self.int8 else TRAINING_COST
+        cost = token_cost * self.tokens(plan)
         if self.by_passage:  # all segments are read, and a few of them trained
-            cost = self.tokens(plan) + TRAINING_COST * self._tokens(plan.train, TRAINED_SEGMENTS)
+            cost = self.tokens(plan) + token_cost * self._tokens(plan.train, TRAINED_SEGMENTS)
         return plan.epochs * (cost + STEP_COST * len(plan.train)) / self.tokens_per_second + self.fold_seconds(plan)
 
     def _tokens(self, rows: np.ndarray, segments: int) -> float:

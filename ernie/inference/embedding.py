@@ -50,7 +50,9 @@ def load_embedder(options: LoadOptions) -> Embedder:
     spec = resolve(weights, tokenizer_of(weights, str(options.model)), Embedding(pipeline.modes), options)
     if spec.reading.text_prefix and not pipeline.pools_prompt:
         spec = replace(spec, task=Embedding(pipeline.modes, pools_prefix=False))
-    return Embedder(Predictor(spec, open_engine(spec, weights.tensors, options)), pipeline)
+    engine = open_engine(spec, weights.tensors, options)
+    engine.use_int8(bool(options.int8), warn=True)
+    return Embedder(Predictor(spec, engine), pipeline)
 
 
 def check_vectors_output(output: str | None) -> Path:

@@ -1,17 +1,21 @@
 """Runs segment batches through a model on Paddle's dynamic graph."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 import paddle
 from paddle import Tensor
 
+from ernie.models.nn.cpu import LEAST_WIDTH
 from ernie.models.nn.encoder import Memory
 from ernie.models.nn.model import Model
 from ernie.models.nn.packing import Packed
 from ernie.runtime.threads import CPU_BATCH_TOKENS, side_by_side, worker_count
 from ernie.tasks.base import Output
 from reader.batches import SegmentBatch
+
+log = logging.getLogger(__name__)
 
 GPU_BATCH_TOKENS = 16384
 
@@ -29,6 +33,14 @@ class PaddleEngine:
         self._device = paddle.get_device()
         with paddle.no_grad():
             self._cache = model.encoder.step_cache()
+
+    def use_int8(self, wanted: bool = True, warn: bool = False) -> bool:
+        """Whether the encoder now multiplies in int8."""
+        model, used = self.model, wanted and self.model.can_quantize
+        if warn and wanted and not used:
+            log.warning("--int8 has no effect here: it needs an x86 CPU, and a model at least %d wide.", LEAST_WIDTH)
+        model.quantize(len(model.encoder.layers) * used)
+        return used
 
     def prepare(self, batch: SegmentBatch) -> Packed:
         return self.model.pack(batch)

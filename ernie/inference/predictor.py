@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ernie.inference.export.engines import find_export, open_export
 from ernie.inference.loop import Engine, answer
@@ -25,6 +25,9 @@ from reader.given_rows import rows_of
 from reader.records import ReadOptions
 from reader.tables.table import listing
 from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.inference.paddle_engine import PaddleEngine
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +151,7 @@ class Predictor(BasePredictor):
         Unread(spec.segmenter, unread, total).report()
 
 
-def load_predictor(options: LoadOptions) -> Predictor:
+def load_predictor(options: LoadOptions, int8_by_default: bool = False) -> Predictor:
     if not options.model:
         raise InputError("No model was chosen. Give --model, such as output/imdb/best.")
     if export := find_export(options.model):
@@ -160,10 +163,12 @@ def load_predictor(options: LoadOptions) -> Predictor:
     if not task.fine_tuned:
         log.warning("%s is pretrained but not fine-tuned, so all that it does is fill in [MASK].", options.model)
     spec = resolve(weights, tokenizer_of(weights, options.model), task, options)
-    return Predictor(spec, open_engine(spec, weights.tensors, options))
+    engine, by_default = open_engine(spec, weights.tensors, options), int8_by_default and not options.use_amp
+    engine.use_int8(by_default if options.int8 is None else options.int8, warn=bool(options.int8))
+    return Predictor(spec, engine)
 
 
-def open_engine(spec: ModelSpec, tensors: Tensors, options: LoadOptions) -> Engine:
+def open_engine(spec: ModelSpec, tensors: Tensors, options: LoadOptions) -> "PaddleEngine":
     device = choose_device(options.device, options.use_cuda)
     half = half_type(options.use_amp, options.amp_dtype, device, family_of(spec.config).largest_product)
     from ernie.inference.paddle_engine import PaddleEngine  # these import Paddle

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ernie.kernels.primitives import F, exp, float_of_bits, kernel, product
+from ernie.kernels.primitives import F, exp, highest, kernel, product
 
 Array = np.ndarray
 
@@ -153,21 +153,12 @@ def _scaled_backward(found: Array, scale: float, top: int, left: int, query_grad
 
 
 @kernel
-def _highest(row: Array) -> Any:
-    """Compared as integers, which vectorize: a float's bits order as it does, once a negative one's are flipped."""
-    bits, best = row.view(np.int32), np.int32(-(2**31))
-    for at in range(len(bits)):
-        best = max(best, np.int32(bits[at] ^ ((bits[at] >> np.int32(31)) & np.int32(2**31 - 1))))
-    return float_of_bits(np.int32(best ^ ((best >> np.int32(31)) & np.int32(2**31 - 1))))
-
-
-@kernel
 def _softmax(scores: Array) -> None:
     for index in range(len(scores)):
         row, total = scores[index], F(0)
-        highest = _highest(row)
+        top = highest(row)
         for at in range(len(row)):
-            row[at] = exp(row[at] - highest)
+            row[at] = exp(row[at] - top)
             total += row[at]
         inverse = F(1) / total
         for at in range(len(row)):

@@ -67,3 +67,26 @@ def exp(x: Any) -> Any:
     series = F(1 / 24) + rest * (F(1 / 120) + rest * F(1 / 720))
     series = F(1) + rest * (F(1) + rest * (F(0.5) + rest * (F(1 / 6) + rest * series)))
     return series * float_of_bits(np.int32((np.int32(power) + np.int32(127)) << np.int32(23)))
+
+
+@inlined
+def _ordered(bits: Any) -> Any:
+    """A float's bits order as it does, once a negative one's are flipped. This is its own inverse."""
+    return np.int32(bits ^ ((bits >> np.int32(31)) & np.int32(2**31 - 1)))
+
+
+@kernel
+def highest(row: np.ndarray) -> Any:
+    """Compared as integers, which vectorize."""
+    bits, best = row.view(np.int32), np.int32(-(2**31))
+    for at in range(len(bits)):
+        best = max(best, _ordered(bits[at]))
+    return float_of_bits(_ordered(best))
+
+
+@kernel
+def lowest(row: np.ndarray) -> Any:
+    bits, best = row.view(np.int32), np.int32(2**31 - 1)
+    for at in range(len(bits)):
+        best = min(best, _ordered(bits[at]))
+    return float_of_bits(_ordered(best))

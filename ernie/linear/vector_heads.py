@@ -1,5 +1,6 @@
 """Linear heads on an encoder's frozen vectors. Fine-tuning starts from one, and `auto` blends one."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from scipy.optimize import minimize
 
 from ernie.linear.folds import Fit, Supervision
 from ernie.linear.smooth_max import fit_smooth_max, passages_of, smooth_max
-from ernie.linear.stacking import calibrated_loss
+from ernie.linear.stacking import Stack, calibrated_loss, stack
+from ernie.linear.word_learner import on_common_rows
 from ernie.tasks.whole_text import WholeTextTask
 
 STRENGTHS = (1.0, 0.2, 0.04, 0.008)  # for centred vectors of about unit length
@@ -63,6 +65,15 @@ class HeadFitter:
         """How much a document is like each label's name, whose vectors are `names` [K, H]."""
         fit = Fit(_directions(names), np.zeros(len(names), np.float32))
         return FittedHead(self._unscaled(fit), self._features[rows] @ fit.weights)
+
+    def blend(self, heads: Mapping[str, FittedHead], rows: np.ndarray) -> tuple[FittedHead, Stack]:
+        """Heads are linear, so their calibrated sum is one head."""
+        own = self.supervision[rows]
+        out_of_fold = on_common_rows({name: one.out_of_fold for name, one in heads.items()})
+        stacked = stack(self.task, own.targets, out_of_fold, weights=own.weights)
+        weights = sum(weight * heads[name].fit.weights for name, weight in stacked.weights.items())
+        bias = stacked.scores({name: head.fit.bias for name, head in heads.items()})
+        return FittedHead(Fit(np.asarray(weights), bias), stacked.scores(out_of_fold)), stacked
 
     def segments(self, rows: np.ndarray, bounds: np.ndarray, names: np.ndarray) -> FittedHead:
         """On segments' vectors: a document scores as its strongest segments."""

@@ -138,6 +138,17 @@ class SplitOptions(Options):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Int8Options(Options):
+    """Integer arithmetic"""
+
+    int8: bool | None = flag(
+        None,
+        "On a CPU, encoders multiply 8-bit integers: faster, and a little less exact. Default: as `auto` chooses, and "
+        "otherwise false.",
+    )
+
+
 @dataclass(frozen=True)
-class LoadOptions(PrecisionOptions, DeviceOptions, ModelOptions):
+class LoadOptions(Int8Options, PrecisionOptions, DeviceOptions, ModelOptions):
     pass

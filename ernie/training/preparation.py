@@ -74,6 +74,8 @@ def prepare(options: TrainOptions, split_rule: int = SPLIT_RULE, began: Began = 
     trained = trained_task(weights)
     task_class = task_named(options.task or (trained.name if trained and trained.fine_tuned else DEFAULT_TASK))
     name_idle_flags(options, task_class)
+    if options.int8:
+        log.warning("--int8 has no effect on training. Give it to `predict`, `eval` or `serve`.")
     if (options.group_column or options.time_column) and not options.dev_fraction:
         log.warning("Without --dev_fraction, --group_column and --time_column have no effect on the model.")
     held_out = options.train_set and (options.dev_set or options.dev_fraction)

@@ -8,6 +8,7 @@ from ernie.automl.learners.frozen import FrozenEncoder
 from ernie.automl.learners.passages import StrongestPassages
 from ernie.automl.learners.self_trained import SelfTrainedWords
 from ernie.automl.learners.tuned import TunedEncoder
+from ernie.automl.learners.word_vectors import StaticWordVectors
 from ernie.automl.learners.words import WordsAndCharacters
 
 # Cheapest first, so that a usable model exists early.
@@ -17,6 +18,7 @@ LEARNERS: list[Learner] = [
     LinearColumns(),
     ColumnTrees(),
     StrongestPassages(),
+    StaticWordVectors(),
     FrozenEncoder(),
     TunedEncoder(),
     FieldWords(),

@@ -14,18 +14,16 @@ from ernie.automl.learners.passages import may_take_maximum
 from ernie.automl.problem import Problem
 from ernie.automl.self_training import learns_from_pool, self_train
 from ernie.automl.stages import Candidate, StageResult
+from ernie.automl.vector_reader import VectorReader
 from ernie.inference.members.encoder import EncoderMember
 from ernie.inference.members.words import WordMember
 from ernie.inference.predictor import Predictor, open_engine
 from ernie.linear.folds import Fit
 from ernie.linear.segment_vectors import SegmentVectors
-from ernie.linear.stacking import calibrated_loss, stack
+from ernie.linear.stacking import calibrated_loss
 from ernie.linear.vector_heads import FittedHead, HeadFitter
-from ernie.linear.word_learner import on_common_rows
 from ernie.linear.word_model import WordModel
 from ernie.models.loading import save_model_folder
-from ernie.tasks import Example
-from ernie.tasks.embedding import Embedding
 
 USUAL_SPEED = 3000  # words a second, of a small encoder on two cores
 NEARLY_ALL = 0.9  # of the segments; with fewer, the passage that decides a label is too often missed
@@ -42,28 +40,27 @@ class FrozenEncoder(Learner[Problem]):
         return f"{_no_time(problem)}: try --time_limit {budget.spent + 3 * OPENING_SECONDS + words / USUAL_SPEED:.0f}."
 
     def learn(self, problem: Problem, budget: Budget) -> StageResult:
-        options, began = problem.options, budget.spent
+        began = budget.spent
         encoder = open_encoder(problem, budget, problem.names)
         if isinstance(encoder, str):
             return StageResult(notes=[encoder])
         encoder = replace(encoder, with_pool=True) if problem.pool and learns_from_pool(problem) else encoder
-        spec = replace(encoder.spec, task=Embedding())
-        embedder = Predictor(spec, open_engine(spec, encoder.weights.tensors, options))
-        with budget.paused():  # the first use compiles the CPU's kernels, which is start-up
-            list(embedder.stream([Example(0, "a", None, None, "")]))
-        named = embedder.stream(one._replace(text=one.text or "?") for one in problem.names)
-        names = np.array([found["vector"] for found in named], np.float32)
+        reader = VectorReader(encoder, budget)
+        names = reader.of_texts([one.text for one in problem.names])
         if not encoder.examples:
             head = _with_pool(problem, np.zeros((0, names.shape[1]), np.float32), names)
             usual = Speed(USUAL_SPEED, None, encoder.disk_seconds)
-            return StageResult({self.name: _candidate(problem, encoder, head, usual, budget.spent - began)})
+            return StageResult(
+                {self.name: _candidate(problem, encoder, head, usual, reader.int8, budget.spent - began)}
+            )
 
-        read, speed = read_frozen(problem, encoder, embedder, budget)
+        read, speed = read_frozen(problem, encoder, reader, budget)
         whole = f"{encoder.title} reads all the text in about {encoder.corpus.lengths.sum() / speed:,.0f} s"
         if read is None:
             return StageResult(notes=[f"{_no_time(problem)}: {whole}."])
         vectors, head = _best_head(problem, read, names)
-        candidate = _candidate(problem, encoder, head, encoder.speed(speed, head.max_segments), budget.spent - began)
+        served_speed = encoder.speed(speed, head.max_segments)
+        candidate = _candidate(problem, encoder, head, served_speed, reader.int8, budget.spent - began)
         if problem.scope_rate:
             unread = len(problem.texts_and_pool) - len(vectors.read)
             candidate = replace(
@@ -74,7 +71,7 @@ class FrozenEncoder(Learner[Problem]):
         return StageResult(
             {self.name: candidate},
             [note + describe_limit(head.max_segments)] if share < 0.995 else [],
-            {"encoder": encoder.name, "speed": speed, "combine": head.combine},
+            {"encoder": encoder.name, "speed": speed, "combine": head.combine, "int8": reader.int8},
             {**vars(vectors), "names": names},
         )
 
@@ -93,7 +90,9 @@ def _no_time(problem: Problem) -> str:
     return f"There was no time for an encoder, which {gain}"
 
 
-def _candidate(problem: Problem, encoder: SearchEncoder, head: _Head, speed: Speed, seconds: float) -> Candidate:
+def _candidate(
+    problem: Problem, encoder: SearchEncoder, head: _Head, speed: Speed, int8: bool, seconds: float
+) -> Candidate:
     model, tensors = encoder.with_head(head.fit, head.combine, outputs_vectors=bool(problem.scope_rate))
     member = EncoderMember(
         cache(lambda: Predictor(model, open_engine(model, tensors, problem.options))),
@@ -107,6 +106,7 @@ def _candidate(problem: Problem, encoder: SearchEncoder, head: _Head, speed: Spe
             settings=model.settings(),
         ),
         WordMember(head.words) if head.words else None,
+        int8,
     )
     way = "self-trained" if head.words else "strongest segments" if head.combine == "max" else "mean of segments"
     return Candidate(f"{encoder.title}, frozen, {way}", head.out_of_fold, member, seconds, speed, head.on_pool)
@@ -138,7 +138,7 @@ def _best_head(problem: Problem, read: FrozenPass, names: np.ndarray) -> tuple[S
 
 
 def _head_on_means(problem: Problem, vectors: SegmentVectors, names: np.ndarray) -> _Head:
-    """Heads fitted to the labels, to their names alone, and to the pool too. All are linear, so their blend is one."""
+    """A blend of heads that are fitted to the labels, to their names alone, and to the pool too."""
     means, texts = _means(vectors), len(problem)
     taught = _with_pool(problem, means, names) if learns_from_pool(problem) else None
     if taught and not problem.labels_suffice:
@@ -148,13 +148,10 @@ def _head_on_means(problem: Problem, vectors: SegmentVectors, names: np.ndarray)
     on_pool = {name: means[texts:] @ head.fit.weights + head.fit.bias for name, head in heads.items()}
     if taught and taught.on_pool is not None:
         heads["pool"], on_pool["pool"] = FittedHead(taught.fit, taught.out_of_fold[rows]), taught.on_pool
-    own, out_of_fold = problem.supervision[rows], on_common_rows({name: one.out_of_fold for name, one in heads.items()})
-    stacked = stack(problem.task, own.targets, out_of_fold, weights=own.weights)
-    weights = sum(weight * heads[name].fit.weights for name, weight in stacked.weights.items())
-    bias = stacked.scores({name: head.fit.bias for name, head in heads.items()})
-    head = _Head(Fit(np.asarray(weights), bias), _for_all_texts(problem, rows, stacked.scores(out_of_fold)))
+    blended, stacked = fitter.blend(heads, rows)
+    head = _Head(blended.fit, _for_all_texts(problem, rows, blended.out_of_fold))
     if taught and taught.words and "pool" in stacked.weights:
-        head = head._replace(words=WordModel.weighted_sum([(stacked.weights["pool"], taught.words)], 0 * bias))
+        head = head._replace(words=WordModel.weighted_sum([(stacked.weights["pool"], taught.words)], 0 * head.fit.bias))
     return head._replace(on_pool=stacked.scores(on_pool)) if taught else head
 
 

@@ -86,6 +86,8 @@ def open_export(folder: Path, options: LoadOptions) -> tuple[ModelSpec, GraphEng
     check_files(folder, files)
     if options.use_amp:
         log.warning("--use_amp has no effect on an export. `ernie export --int8 true` makes a faster one.")
+    if options.int8 not in (None, export.get("int8")):
+        log.warning("--int8 has no effect on an export, whose precision was set by `ernie export --int8`.")
     if options.memory_len not in (None, config.memory_len):
         raise InputError(f"--memory_len: this export's is fixed at {config.memory_len}. Export again with the flag.")
     for name, value in asdict(overrides_in(options)).items():

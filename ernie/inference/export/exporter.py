@@ -78,17 +78,21 @@ def _write_blend(blend: Path, folder: Path, options: ExportOptions) -> float:
     differences, encoders = [0.0], encoders_in(blend)
     if not encoders:
         log.info("This blend has no encoder, so --format and --int8 have no effect. It runs without Paddle.")
+    description = read_json(blend / CONFIG_FILE)
+    if not options.int8 and any(member.get("int8") for member in description["blend"].values()):
+        log.info("This export is float32, so it answers as its model does with --int8 false, and more slowly.")
     for name in encoders:
         (folder / name).mkdir()
         own = ExportOptions(model=str(blend / name), format=options.format, int8=options.int8)
         differences.append(_write_encoder(folder / name, own))
     shutil.copy(blend / TENSOR_FILE, folder)
-    write_config(folder, read_json(blend / CONFIG_FILE) | {"export": {"format": options.format, "int8": options.int8}})
+    write_config(folder, description | {"export": {"format": options.format, "int8": options.int8}})
     return max(differences)
 
 
 def _load_options(options: ExportOptions) -> LoadOptions:
-    return LoadOptions(**{one.name: getattr(options, one.name) for one in fields(ModelOptions)}, device="cpu")
+    given = {one.name: getattr(options, one.name) for one in fields(ModelOptions)}
+    return LoadOptions(**given, device="cpu", int8=False)
 
 
 def _checked_output(options: ExportOptions) -> Path:

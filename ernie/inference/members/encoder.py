@@ -46,6 +46,7 @@ class EncoderMember(Member):
     max_segments: int | None = None  # it reads so many of a longer document, spread over it, as when it was scored
     write: Callable[[Path], object] | None = None  # puts its model into an empty folder
     words: WordMember | None = None  # a word model that was fitted together with its head, and adds to its scores
+    int8: bool = False  # it was scored so, and answers so where the processor can
 
     @property
     def predictor(self) -> Predictor:
@@ -102,7 +103,7 @@ class EncoderMember(Member):
         folder.mkdir()
         self.write(folder)
         settings = {"combine": self.combine} | ({"max_segments": self.max_segments} if self.max_segments else {})
-        return settings, self.words.model.tensors() if self.words else {}
+        return settings | ({"int8": True} if self.int8 else {}), self.words.model.tensors() if self.words else {}
 
     @classmethod
     def load(cls, folder: Path, settings: dict[str, Any], tensors: Tensors, options: LoadOptions) -> "EncoderMember":
@@ -112,9 +113,10 @@ class EncoderMember(Member):
         if not is_ours(folder):
             raise InputError(f"{folder}: this part of the blend is missing. Copy the whole model folder.")
         copy = partial(shutil.copytree, folder, copy_function=link_or_copy, dirs_exist_ok=True)
-        opened = cache(lambda: load_predictor(replace(options, model=str(folder))))
+        int8 = bool(settings.get("int8"))
+        opened = cache(lambda: load_predictor(replace(options, model=str(folder)), int8))
         words = WordMember.load(folder, {}, tensors, options) if tensors else None
-        return cls(opened, settings["combine"], max_segments, copy, words)
+        return cls(opened, settings["combine"], max_segments, copy, words, int8)
 
     @property
     def encoders(self) -> list[Predictor]:

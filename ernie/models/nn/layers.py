@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import paddle
@@ -12,8 +13,11 @@ from paddle import Tensor, nn
 from paddle.nn import functional
 
 from ernie.models import lora
-from ernie.models.nn.cpu import fusable, fused, on_cpu
+from ernie.models.nn.cpu import fusable, fused, on_cpu, view
 from tokenization.errors import InputError
+
+if TYPE_CHECKING:
+    from ernie.kernels.int8 import Quantized
 
 Seed = tuple[int, ...] | None  # None switches dropout off
 
@@ -72,12 +76,21 @@ class Linear(nn.Layer):
         self.bias = parameter(self, outputs) if bias else None
         self.rank = 0
         self.bfloat16 = False  # on a CPU, round the factors of its products
+        self.int8: Quantized | None = None  # on a CPU, the weight that is used in its place; nothing then learns
 
     def add_adapter(self, rank: int) -> None:
         """It changes nothing until `lora_b` has learnt something."""
         inputs, outputs = self.weight.shape
         self.rank = rank
         self.lora_a, self.lora_b = parameter(self, inputs, rank, std=inputs**-0.5), parameter(self, rank, outputs)
+
+    def quantize(self, wanted: bool) -> None:
+        if wanted and not self.int8:
+            from ernie.kernels.int8 import Quantized  # Numba is slow to import
+
+            self.int8 = Quantized.of(view(self.weight))
+        elif not wanted:
+            self.int8 = None
 
     def forward(self, x: Tensor) -> Tensor:  # [..., inputs] -> [..., outputs]
         y = self.affine(x, self.bias)
@@ -86,6 +99,9 @@ class Linear(nn.Layer):
     def affine(self, x: Tensor, bias: Tensor | None) -> Tensor:
         if fusable(x, self.weight):
             bias = paddle.zeros(self.weight.shape[1:]) if bias is None else bias
+            if self.int8:
+                self.int8.affine(view(x), view(bias), view(out := paddle.empty([x.shape[0], *bias.shape], "float32")))
+                return out
             return fused().Affine.apply(x, self.weight, bias, self.bfloat16)
         # `linear` would promote half precision to the bias's float32
         return x @ self.weight if bias is None else add_bias(x @ self.weight, bias)

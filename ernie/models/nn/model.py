@@ -9,9 +9,10 @@ import numpy as np
 import paddle
 from paddle import Tensor, nn
 
+from ernie.kernels.onednn import has_int8
 from ernie.models.families import family_of
 from ernie.models.lora import is_adapter
-from ernie.models.nn.cpu import fused, is_wide, on_cpu
+from ernie.models.nn.cpu import LEAST_WIDTH, fused, is_wide, on_cpu
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.layers import Dropout, Linear, Seed, load_tensors, stored_parameters, uninitialized
 from ernie.models.nn.packing import Packed, pack
@@ -100,13 +101,26 @@ class Model(nn.Layer):
             if isinstance(layer, Linear):
                 layer.bfloat16 = bfloat16
 
+    def quantize(self, layers: int) -> None:
+        """On a CPU, so many of the lowest layers multiply in int8, and the others do not. The former cannot learn."""
+        for index, layer in enumerate(self.encoder.layers):
+            for linear in layer.sublayers():
+                if isinstance(linear, Linear):
+                    linear.quantize(index < layers)
+
+    @property
+    def can_quantize(self) -> bool:
+        return self.on_cpu and self.spec.config.hidden_size >= LEAST_WIDTH and has_int8()
+
     def replica(self) -> Model:
         """A model on the same weights, with gradients of its own, for another thread."""
         replica = Model(self.spec)
         replica.head_dropout, replica.encoder.recompute = self.head_dropout, self.encoder.recompute
         for ours, theirs in zip(self.sublayers(), replica.sublayers(), strict=True):
-            if isinstance(ours, Linear) and ours.rank:
-                theirs.add_adapter(ours.rank)
+            if isinstance(ours, Linear):
+                theirs.int8 = ours.int8
+                if ours.rank:
+                    theirs.add_adapter(ours.rank)
         for ours, theirs in zip(self.parameters(), replica.parameters(), strict=True):
             ours._share_buffer_to(theirs)
             theirs.stop_gradient = ours.stop_gradient
