@@ -10,7 +10,8 @@ from benchmarks.common import say
 PACKAGES = {
     "cleanlab": ["cleanlab"],
     "fasttext": ["fasttext==0.9.3", "numpy<2", "jieba"],  # it is compiled here, and its `predict` fails with NumPy 2
-    "setfit": ["torch==2.13.0", "setfit==1.2.0"],
+    "matplotlib": ["matplotlib"],
+    "setfit": ["torch==2.13.0", "setfit==1.2.0", "onnx", "onnxruntime"],  # it brings transformers
     # PaddleNLP 2.8.1 imports only with these older neighbours.
     "paddlenlp": [
         "paddlepaddle==3.3.1",

@@ -1,9 +1,10 @@
-"""Scores `ernie auto`, `ernie train`, TF-IDF, fastText and SetFit on the same documents, and prints a table.
+"""Scores `ernie auto`, `ernie train`, an earlier release and four peers on the same documents, and prints tables.
 
 python benchmarks/suite.py --data data [--sets NAME...] [--contestants NAME...] [--time_limit SECONDS]
 
 --data holds a folder for each set, with train.jsonl and test.jsonl (text, and label or labels), or with train.txt and
 test.txt (tab-separated: label, text_a). A contestant gets the training file alone, and the test texts without labels.
+`auto_fast` is `auto` with --min_speed at a fifth of the word models' speed, so `auto` must have run before it.
 Stop it at any time: the same command keeps what is finished. The table shows all the results in --output, which
 several of these commands can share at once if their --sets differ.
 """
@@ -22,14 +23,20 @@ from benchmarks.common import CHECKOUT, RUNNERS, hardware, run, run_for_json, sa
 from benchmarks.peers import peer_python
 from benchmarks.suite_scores import accuracy, evidence_scores, label_scores, tallies
 from benchmarks.suite_sets import SETS, DataSet, Row, read_rows, write_rows
-from benchmarks.suite_table import Result, markdown
+from benchmarks.suite_table import Result, markdown, plot_points
 from ernie.automl.encoders import E5_SMALL, MULTILINGUAL, PREFIXES
 from ernie.splits import fold_numbers
 from reader.storage import atomic_folder, cache_root
 
-OURS = ("auto", "train", "release")
-OTHERS = {"baseline": "tfidf_svm.py", "fasttext": "fasttext_tuned.py", "setfit": "setfit_timed.py"}
-TIME_LIMITED = ("auto", "release", "fasttext", "setfit")
+OURS = ("auto", "auto_fast", "release", "train")
+OTHERS = {  # each one's runner, and the environment of its own that it needs
+    "baseline": ("tfidf_svm.py", None),
+    "fasttext": ("fasttext_tuned.py", "fasttext"),
+    "setfit": ("setfit_timed.py", "setfit"),
+    "transformers": ("transformers_timed.py", "setfit"),
+}
+WITHOUT_LIMIT = ("baseline", "train")
+FAST_SHARE = 0.2  # of the word models' speed
 METHOD_VERSION = 2  # raise it when results stop being comparable: those of another version are measured again
 
 
@@ -72,18 +79,31 @@ def run_ernie(contestant: str, data_set: DataSet, folder: Path, arguments: argpa
         flags = ["train", *flags, "--model", encoder, "--text_prefix", PREFIXES.get(encoder, "")]
     else:
         flags = ["auto", *flags, "--time_limit", arguments.time_limit]
+    result = {"min_speed": FAST_SHARE * words_speed(folder.parent)} if contestant == "auto_fast" else {}
+    flags += [f"--{name}={value}" for name, value in result.items()]
     started = time.time()
     run([sys.executable, "-m", "ernie", *flags], code, PYTHONPATH=str(code))
     seconds = time.time() - started
     report = run_for_json([sys.executable, RUNNERS / "ernie_predict.py", folder], PYTHONPATH=str(code))
-    return {"seconds": seconds, "predict_seconds": report["predict_seconds"]}
+    candidates = json.loads((folder / "run/metrics.json").read_text()).get("candidates", [])
+    return result | {"seconds": seconds, "predict_seconds": report["predict_seconds"], "candidates": candidates}
+
+
+def words_speed(set_folder: Path) -> float:
+    """In documents a second, as `auto` timed its word models on that set."""
+    for path in sorted(set_folder.glob("auto_[0-9]*s.json")):
+        for candidate in (finished(path) or {}).get("candidates", []):
+            if candidate["name"] == "words":
+                return candidate["documents_per_second"]
+    sys.exit(f"{set_folder} has no result of `auto`, which `auto_fast` needs. Name both in --contestants.")
 
 
 def run_other(contestant: str, data_set: DataSet, folder: Path, arguments: argparse.Namespace) -> Result:
     """Its runner trains, writes predictions.jsonl, and prints its settings and times."""
-    python = sys.executable if contestant == "baseline" else peer_python(contestant, arguments.peers)
+    runner, environment = OTHERS[contestant]
+    python = peer_python(environment, arguments.peers) if environment else sys.executable
     started = time.time()
-    report = run_for_json([python, RUNNERS / OTHERS[contestant], folder])
+    report = run_for_json([python, RUNNERS / runner, folder])
     return {"seconds": report.pop("trained_at") - started} | report
 
 
@@ -102,7 +122,10 @@ def finished(path: Path) -> Result | None:
 
 
 def measure(name: str, contestant: str, arguments: argparse.Namespace) -> None:
-    data_set, column = SETS[name], f"{contestant}_{arguments.time_limit}s" if contestant in TIME_LIMITED else contestant
+    data_set, column = (
+        SETS[name],
+        contestant if contestant in WITHOUT_LIMIT else f"{contestant}_{arguments.time_limit}s",
+    )
     folder, path = arguments.output / name / column, arguments.output / name / f"{column}.json"
     if finished(path):
         return
@@ -126,9 +149,10 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("--output", type=Path, default=Path("output/suite"), help="gets SET/CONTESTANT.json")
     parser.add_argument("--sets", nargs="*", choices=list(SETS), default=list(SETS), help="none: only print the table")
     parser.add_argument("--contestants", nargs="+", choices=everyone, default=everyone)
-    parser.add_argument("--time_limit", type=int, default=600, help="seconds, for `auto`, fastText and SetFit")
+    parser.add_argument("--time_limit", type=int, default=600, help="seconds, for all but the baseline and `train`")
     parser.add_argument("--peers", type=Path, default=cache_root() / "peers", help="where the peers are installed")
     parser.add_argument("--release", default="e3e0167", help="the commit whose `auto` is the contestant `release`")
+    parser.add_argument("--plot", nargs=2, metavar=("SET", "FILE"), help="draws that set's scores against speeds")
     arguments = parser.parse_args(words)
     arguments.output = arguments.output.resolve()
     for contestant in arguments.contestants:
@@ -137,6 +161,10 @@ def main(words: list[str] | None = None) -> None:
     if not (results := [result for path in arguments.output.glob("*/*.json") if (result := finished(path))]):
         sys.exit(f"{arguments.output} has no results. Name a set with --sets.")
     print(markdown(results))
+    if arguments.plot:
+        name, picture = arguments.plot
+        points = json.dumps(plot_points([result for result in results if result["set"] == name]))
+        run([peer_python("matplotlib", arguments.peers), RUNNERS / "speed_plot.py", points, picture])
 
 
 if __name__ == "__main__":

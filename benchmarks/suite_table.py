@@ -1,8 +1,8 @@
-"""The suite's results as Markdown."""
+"""The suite's results as Markdown, and as the points of a plot."""
 
 from collections.abc import Callable
 from functools import partial
-from statistics import mean
+from statistics import geometric_mean, mean
 from typing import Any
 
 from benchmarks.intervals import bootstrap, paired_bootstrap, wilson
@@ -11,7 +11,16 @@ from benchmarks.suite_sets import SETS
 
 Result = dict[str, Any]  # of one contestant on one set
 BASELINE = "baseline"
+ENCODERS = ("frozen", "tuned")  # among `auto`'s candidates
 NOT_RUN, NOT_GIVEN = "not run", "not given"  # the second: it ran, but its answers lack what the measure needs
+TITLES = {
+    BASELINE: "TF-IDF",
+    "auto_fast": "auto --min_speed",
+    "fasttext": "fastText",
+    "release": "Earlier auto",
+    "setfit": "SetFit",
+    "transformers": "Fine-tuned transformers",
+}
 DETAILS = {
     "calibration_error": "expected calibration error",
     "mean_average_precision": "mean average precision",
@@ -57,6 +66,16 @@ def markdown(results: list[Result]) -> str:
             leads if autos else [],
         ),
         ("The share of the baseline's errors removed:", ["Contestant", "Mean over sets"], removed),
+        (
+            "Against the earlier release. Its speed counts only on the sets where it keeps an encoder.",
+            ["Contestant", "Release", "Mean difference in score", "On the sets with an encoder", "Times as fast there"],
+            [_against(own, old, by_set) for old in columns if old.startswith("release") for own in autos],
+        ),
+        (
+            "The share of `auto`'s lead over the baseline that remains with --min_speed, as a ratio of the mean leads:",
+            ["Contestant", "Of", "Share"],
+            [_lead_kept(own, full, by_set) for own in autos if "fast" in own for full in autos if "fast" not in full],
+        ),
         ("Other measures:", ["Set", "Measure", *columns], details),
         (
             "Seconds to train, start-up included / to predict the test set with a loaded model. Where a set has marked "
@@ -66,6 +85,29 @@ def markdown(results: list[Result]) -> str:
         ),
     ]
     return "\n\n".join(f"{caption}\n\n{_table(titles, rows)}" for caption, titles, rows in sections if rows)
+
+
+def plot_points(results: list[Result]) -> dict[str, Any]:
+    """Of one set."""
+    points = []
+    for result in results:
+        name, _, limit = result["contestant"].rpartition("_")
+        title = f"{TITLES.get(name, name)}, {limit[:-1]} s" if name else TITLES.get(limit, limit)
+        low, high = _interval(result)
+        point = {
+            "title": title,
+            "ours": name.startswith("auto"),
+            "score": _main_score(result),
+            "low": low,
+            "high": high,
+        }
+        points.append(point | {"speed": result["test_documents"] / result["predict_seconds"]})
+    name, hardware = results[0]["set"], results[0]["hardware"]
+    return {
+        "title": f"{name}, on {hardware}",
+        "measure": _metric(name).replace("_", " ").capitalize(),
+        "points": points,
+    }
 
 
 def _metric(name: str) -> str:
@@ -80,13 +122,15 @@ def _cells(found: dict[str, Result], columns: list[str], describe: Callable[[Res
     return [describe(found[column]) if column in found else NOT_RUN for column in columns]
 
 
-def _score(result: Result) -> str:
+def _interval(result: Result) -> tuple[float, float]:
     tallies = result["tallies"]
     if _metric(result["set"]) == "accuracy":
-        low, high = wilson(sum(hit for hit, _ in tallies), len(tallies))
-    else:
-        low, high = bootstrap(tallies)
-    return f"{_main_score(result):.3f} ({low:.3f} to {high:.3f})"
+        return wilson(sum(hit for hit, _ in tallies), len(tallies))
+    return bootstrap(tallies)
+
+
+def _score(result: Result) -> str:
+    return "{:.3f} ({:.3f} to {:.3f})".format(_main_score(result), *_interval(result))
 
 
 def _lead(baseline: Result | None, result: Result) -> str:
@@ -106,8 +150,30 @@ def _seconds(result: Result) -> str:
     return f"{result['seconds']:.0f} / {result['predict_seconds']:.1f}"
 
 
+def _side_by_side(by_set: dict[str, dict[str, Result]], *columns: str) -> list[list[Result]]:
+    """For each set on which all of them ran."""
+    return [[found[column] for column in columns] for found in by_set.values() if set(columns) <= found.keys()]
+
+
+def _against(column: str, release: str, by_set: dict[str, dict[str, Result]]) -> list[str]:
+    def difference(pairs: list[list[Result]]) -> str:
+        differences = [_main_score(own) - _main_score(old) for own, old in pairs]
+        return f"{mean(differences):+.4f} on {len(pairs)}" if pairs else NOT_RUN
+
+    pairs = _side_by_side(by_set, column, release)
+    slow = [pair for pair in pairs if any(one["name"] in ENCODERS and one["share"] for one in pair[1]["candidates"])]
+    ratios = [old["predict_seconds"] / own["predict_seconds"] for own, old in slow]
+    return [column, release, difference(pairs), difference(slow), f"{geometric_mean(ratios):.1f}" if slow else NOT_RUN]
+
+
+def _lead_kept(column: str, full: str, by_set: dict[str, dict[str, Result]]) -> list[str]:
+    scores = [list(map(_main_score, own)) for own in _side_by_side(by_set, column, full, BASELINE)]
+    kept, whole = (sum(own[side] - own[2] for own in scores) for side in (0, 1))
+    return [column, full, f"{kept / whole:.0%} on {len(scores)}" if whole > 0 else "no lead"]
+
+
 def _mean_errors_removed(column: str, by_set: dict[str, dict[str, Result]]) -> str:
-    pairs = [(found[column], found[BASELINE]) for found in by_set.values() if {column, BASELINE} <= found.keys()]
+    pairs = _side_by_side(by_set, column, BASELINE)
     if not pairs:
         return f"baseline {NOT_RUN}"
     shares = [share for pair in pairs if (share := errors_removed(*map(_main_score, pair))) is not None]

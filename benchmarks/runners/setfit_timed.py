@@ -2,6 +2,7 @@
 
 Its loss, pair sampling and learning rate are its defaults. The rest is sized for one core, where its default step of
 16 pairs at the encoder's full length would leave time for a dozen steps. Like SetFit, it reads a document's beginning.
+It answers in int8.
 """
 
 import time
@@ -9,10 +10,11 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset
+from onnx_int8 import MeanOfStates, in_int8
 from sentence_transformers import SentenceTransformer
 from setfit import SetFitModel, Trainer, TrainingArguments
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from suite_job import Answer, Job
 from timed_search import search
 from transformers import TrainerCallback
@@ -144,7 +146,7 @@ def trial(strength: float, rows: np.ndarray, held_out: np.ndarray) -> np.ndarray
 
 
 def predict(texts: list[str]) -> list[Answer]:
-    chances = head.probabilities(embed(prepared(texts), length))
+    chances = head.probabilities(normalize(served(prepared(texts))))
     return job.answers(chances, choice.threshold, chances)
 
 
@@ -156,4 +158,5 @@ vectors = embed(train_texts, length)
 choice = search(job, dict.fromkeys(STRENGTHS, 1.0), trial, deadline)
 head = Head(choice.setting, vectors, job.truth)
 facts = {"steps": steps, "tokens_read": length, "seconds_to_spare": deadline - time.monotonic()}
+served = in_int8(MeanOfStates(body[0].auto_model), body.tokenizer, length, job.folder)
 job.finish(predict, **choice._asdict() | {"setting": {"C": choice.setting}}, **facts)

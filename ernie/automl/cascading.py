@@ -24,7 +24,8 @@ from ernie.tasks.labelling import LabellingTask
 if TYPE_CHECKING:
     from ernie.automl.problem import Problem
 
-TOLERANCE = 0.002  # of the main metric may be expected to be lost
+TOLERANCE = 0.001  # of the main metric may be expected to be lost
+HALVING_DOCUMENTS = 200  # so few documents halve it, since they may hold none of the mistakes that an encoder mends
 MIN_DOCUMENTS = 50  # with out-of-fold scores from the next member, to set a margin by
 DRIFT_SHARE = 0.05  # of the squared difference in probabilities counts as regret, or few documents would have any
 ASKED_RATES = 3  # times the out-of-scope rate: so many of the strangest documents go to the encoder that judges scope
@@ -95,12 +96,14 @@ def fit_cascade(
         return sum(cascade.asked[step.next_member] * step.seconds.mean() for step in steps)
 
     trials = [_at_price(whole, steps, price) for price in PRICES]
+    tolerance *= len(problem) / (len(problem) + HALVING_DOCUMENTS)
     chosen = min((one for one in trials if one.regret <= tolerance), key=seconds_of, default=trials[0])
     if seconds_of(chosen) <= problem.spare_seconds:
         return chosen
-    # For --min_speed, only the documents that would be marked go to the encoder for their strangeness.
-    hurried = [replace(one, shortcut=replace(one.shortcut, min_scope_score=1.2 * problem.scope_rate)) for one in steps]
-    trials += [_at_price(whole, hurried, price) for price in PRICES]
+    # For --min_speed, the cheap members may judge scope alone, which leaves the encoder's time for doubtful answers.
+    hurried = [replace(one, shortcut=replace(one.shortcut, scope=None)) for one in steps]
+    by_words = whole._replace(scope=scopes[0].scope, strangers=scopes[0].strangers)
+    trials += [_at_price(by_words, hurried, price) for price in PRICES]
     fast = [one for one in trials if seconds_of(one) <= problem.spare_seconds]
     return min(fast, key=lambda one: one.regret) if fast else min(trials, key=seconds_of)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ernie.automl.blending import Choice, choose, score_alone
-from ernie.automl.budget import rough_words
+from ernie.automl.budget import Speed, rough_words
 from ernie.automl.guidance import NO_GUIDANCE, Guidance
 from ernie.automl.stages import BASELINE, Candidate, StageResult
 from ernie.inference.members import Batch
@@ -66,6 +66,15 @@ class BaseProblem(ABC):
     @property
     def words(self) -> int:
         return int(self.lengths.sum())
+
+    @property
+    def min_speed(self) -> float | None:
+        """In documents a second. Only `auto` has the flag."""
+        return getattr(self.options, "min_speed", None)
+
+    def most_asked(self, speed: Speed) -> float:
+        """The share of the text that --min_speed leaves time for a member of that speed to read."""
+        return 1 / (self.min_speed * float(speed.seconds(self.lengths).mean())) if self.min_speed and len(self) else 1.0
 
     @abstractmethod
     def choose(self, candidates: Mapping[str, Candidate]) -> Choice:

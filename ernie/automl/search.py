@@ -39,7 +39,7 @@ class Search:
         self.problem, self.budget, self.folder = problem, budget, folder
         self.choice: Choice
         self._scores: dict[str, Score | None] = {}  # of each candidate alone
-        self._timekeeper = Timekeeper(problem, getattr(problem.options, "min_speed", None))
+        self._timekeeper = Timekeeper(problem, problem.min_speed)
 
     @property
     def notes(self) -> list[str]:

@@ -17,7 +17,7 @@ VIEWS = ("words", "bigrams")  # for texts of one word, and of two Chinese charac
 MAX_TERMS = 50_000
 WHITENING_FLOOR = 0.1  # of the mean variance is added to each direction's, so that noise is not scaled up
 MAP_STRENGTH = 0.1  # the same share, as a ridge penalty
-_TERM = re.compile(rf"[^\W\d_{UNSPACED}]{{1,24}}|[{UNSPACED}]{{1,2}}")
+_TERM = re.compile(rf"(?!\d)[^\W_{UNSPACED}]{{1,24}}|[{UNSPACED}]{{1,2}}")
 
 
 @dataclass(frozen=True)

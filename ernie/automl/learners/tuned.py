@@ -29,6 +29,7 @@ from reader.segments import spread_order
 log = logging.getLogger(__name__)
 
 RATE_SHARE = 0.5  # of `train`'s default, which was chosen for six layers
+MIN_ASKED = 0.25  # where --min_speed leaves an encoder less of the text, a second one would get none
 SCORED_AT_ONCE = 64  # documents
 
 
@@ -39,7 +40,8 @@ class TunedEncoder(Learner[Problem]):
     def applies(self, problem: Problem) -> bool:
         frozen = problem.results.get("frozen")
         has_labels = len(problem) >= MIN_DOCUMENTS and problem.can_be_scored and not problem.is_short_of_labels
-        return bool(frozen and frozen.candidates) and has_labels
+        candidate = frozen and frozen.candidates.get("frozen")
+        return bool(candidate and has_labels and problem.most_asked(candidate.speed) >= MIN_ASKED)
 
     def estimate_seconds(self, problem: Problem) -> float:
         return 0.0  # it sizes its own plan, and says what a whole one needs
