@@ -122,10 +122,8 @@ def finished(path: Path) -> Result | None:
 
 
 def measure(name: str, contestant: str, arguments: argparse.Namespace) -> None:
-    data_set, column = (
-        SETS[name],
-        contestant if contestant in WITHOUT_LIMIT else f"{contestant}_{arguments.time_limit}s",
-    )
+    data_set = SETS[name]
+    column = contestant if contestant in WITHOUT_LIMIT else f"{contestant}_{arguments.time_limit}s"
     folder, path = arguments.output / name / column, arguments.output / name / f"{column}.json"
     if finished(path):
         return

@@ -11,7 +11,7 @@ from benchmarks.common import RUNNERS
 from benchmarks.intervals import bootstrap, paired_bootstrap, student, wilson
 from benchmarks.suite_scores import errors_removed, evidence_scores, label_scores, tallies
 from benchmarks.suite_sets import SETS, read_rows, write_rows
-from benchmarks.suite_table import markdown
+from benchmarks.suite_table import markdown, plot_points
 from ernie.automl.encoders import ENCODERS
 from ernie.splits import fold_numbers
 
@@ -96,6 +96,25 @@ def test_the_table_gives_intervals_and_leads_and_has_no_empty_cell():
     assert "| `movie_reviews` | not run | 7 / 0.5 |" in table and "| not given | 0.040 |" in table
     assert "|  |" not in table and "an abacus" in table
     assert errors_removed(0.9, 1) is None
+
+
+def test_speed_is_compared_where_the_release_keeps_an_encoder():
+    found = {  # the documents right of 100, and the seconds to predict them
+        "imdb_1000": {"baseline": (80, 1), "release_600s": (90, 80), "auto_300s": (92, 40), "auto_fast_300s": (83, 2)},
+        "movie_reviews": {"release_600s": (90, 80), "auto_300s": (90, 10)},
+        "thucnews": {"release_600s": (90, 1), "auto_300s": (85, 9)},
+    }
+    results = [
+        {"set": name, "contestant": who, "scores": {"accuracy": count / 100}, "tallies": hits(count)}
+        | {"train_documents": 9, "test_documents": 100, "hardware": "an abacus", "seconds": 7, "predict_seconds": took}
+        | {"candidates": [{"name": "frozen", "share": float(name != "thucnews")}]}
+        for name, own in found.items()
+        for who, (count, took) in own.items()
+    ]
+    assert "| auto_300s | release_600s | -0.0100 on 3 | +0.0100 on 2 | 4.0 |" in markdown(results)
+    assert "| auto_fast_300s | auto_300s | 25% on 1 |" in markdown(results)
+    points = [(one["title"], one["score"], one["speed"]) for one in plot_points(results[:3])["points"]]
+    assert points == [("TF-IDF", 0.8, 100), ("Earlier auto, 600 s", 0.9, 1.25), ("auto, 300 s", 0.92, 2.5)]
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class VectorReader:
         examples = (Example(0, text or "?", None, None, "") for text in texts)
         return np.array([one["vector"] for one in Predictor(self._spec, self._engine).stream(examples)], np.float32)
 
-    def of_words(self, examples: Sequence[Example], corpus: Corpus, rows: Sequence[int]) -> np.ndarray:
+    def of_words(self, examples: Sequence[Example], corpus: Corpus, rows: np.ndarray) -> np.ndarray:
         """[rows, H]. Without the model's prefix, which would take longer to read than a word."""
         spec = replace(self._spec, reading=replace(self._spec.reading, text_prefix=None))
         return np.array([one["vector"] for one in answer(spec, self._engine, documents_of(examples, corpus, rows))])

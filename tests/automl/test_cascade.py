@@ -1,6 +1,7 @@
 """The cheaper members answer first, and --min_speed."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,6 +95,17 @@ def test_a_least_speed_is_met_by_asking_less(monkeypatch):
         assert took == pytest.approx(timekeeper.seconds, rel=0.3, abs=2e-3) and took * (least or 0) <= 1
         found.append(accuracy)
     assert found[0] > found[1] > found[2]
+
+
+def test_with_little_time_the_words_judge_scope_and_the_encoder_still_gets_the_doubtful(monkeypatch):
+    monkeypatch.setattr(Timekeeper, "_timed", lambda *_: 1e-4)
+    problem = problem_with({"first": 0.3})
+    candidates = problem.results["words"].candidates
+    candidates["first"] = replace(candidates["first"], vectors=candidates["first"].out_of_fold)
+    assert Timekeeper(problem, None).choose().blend.scope.vector_member == "first"
+    choice = Timekeeper(problem, 300).choose()
+    assert choice.blend.scope.vector_member is None and 0 < choice.asked["first"] < 0.04
+    assert 0.02 < np.mean([not answer["in_scope"] for answer in served(choice.blend)[0]]) < 0.08
 
 
 def test_a_speed_that_no_model_has_is_said_and_the_fastest_is_stored(tmp_path, caplog, monkeypatch):

@@ -16,7 +16,7 @@ from ernie.tasks import Example
 from reader.corpus import Corpus
 from reader.terms import Words
 
-MAX_READ, READ_AT_ONCE = 8000, 500  # words; the rarer ones' vectors are estimated from their tokens' embeddings
+MAX_READ, CHUNKS = 8000, 16  # words; the rarer ones' vectors are estimated from their tokens' embeddings
 READING_SHARE = 0.04  # of the time limit
 MIN_TERMS = 8
 
@@ -57,8 +57,8 @@ def _vectors_of(lexicon: Lexicon, encoder: SearchEncoder, budget: Budget) -> np.
     examples = [Example(0, text, None, None, "") for text in lexicon.texts]
     corpus, reader = Corpus.tokenize(examples, encoder.spec.tokenizer), VectorReader(encoder, budget)
     deadline, most, read = budget.spent + READING_SHARE * budget.limit, min(MAX_READ, len(examples)), []
-    for start in range(0, most, READ_AT_ONCE):
-        read.append(reader.of_words(examples, corpus, range(start, min(start + READ_AT_ONCE, most))))
+    for rows in np.array_split(np.arange(most), min(CHUNKS, most)):
+        read.append(reader.of_words(examples, corpus, rows))
         if budget.spent > deadline:
             break
     table, shares = encoder.weights.tensors["encoder.words.weight"], 1 / np.maximum(corpus.lengths, 1)

@@ -12,7 +12,7 @@ from paddle import Tensor, nn
 from ernie.kernels.onednn import has_int8
 from ernie.models.families import family_of
 from ernie.models.lora import is_adapter
-from ernie.models.nn.cpu import LEAST_WIDTH, fused, is_wide, on_cpu
+from ernie.models.nn.cpu import fused, is_wide, on_cpu
 from ernie.models.nn.encoder import Memory, StepCache
 from ernie.models.nn.layers import Dropout, Linear, Seed, load_tensors, stored_parameters, uninitialized
 from ernie.models.nn.packing import Packed, pack
@@ -110,7 +110,7 @@ class Model(nn.Layer):
 
     @property
     def can_quantize(self) -> bool:
-        return self.on_cpu and self.spec.config.hidden_size >= LEAST_WIDTH and has_int8()
+        return is_wide(self.encoder.words.weight) and has_int8()
 
     def replica(self) -> Model:
         """A model on the same weights, with gradients of its own, for another thread."""
