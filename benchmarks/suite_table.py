@@ -93,21 +93,12 @@ def plot_points(results: list[Result]) -> dict[str, Any]:
     for result in results:
         name, _, limit = result["contestant"].rpartition("_")
         title = f"{TITLES.get(name, name)}, {limit[:-1]} s" if name else TITLES.get(limit, limit)
-        low, high = _interval(result)
-        point = {
-            "title": title,
-            "ours": name.startswith("auto"),
-            "score": _main_score(result),
-            "low": low,
-            "high": high,
-        }
-        points.append(point | {"speed": result["test_documents"] / result["predict_seconds"]})
+        (low, high), speed = _interval(result), result["test_documents"] / result["predict_seconds"]
+        place = {"score": _main_score(result), "low": low, "high": high, "speed": speed}
+        points.append({"title": title, "ours": name.startswith("auto")} | place)
     name, hardware = results[0]["set"], results[0]["hardware"]
-    return {
-        "title": f"{name}, on {hardware}",
-        "measure": _metric(name).replace("_", " ").capitalize(),
-        "points": points,
-    }
+    measure = "Micro F1" if _metric(name) == "micro_f1" else "Accuracy"
+    return {"title": f"{name}, on {hardware}", "measure": measure, "points": points}
 
 
 def _metric(name: str) -> str:

@@ -29,7 +29,7 @@ class Speed(NamedTuple):
 
     def seconds(self, lengths: np.ndarray) -> np.ndarray:
         """[N], for documents of so many words."""
-        return np.minimum(lengths, self.max_words or math.inf) / self.words_per_second
+        return np.minimum(np.maximum(lengths, 1), self.max_words or math.inf) / self.words_per_second
 
 
 class Budget:

@@ -89,6 +89,8 @@ def arrange(
 ) -> Data:
     """`share` of the documents are held out; with None, as many as suits their number."""
     task = pose_task(task_class, examples, options, guidance)
+    if options.int8 and isinstance(task, Fields):
+        log.warning("--int8 has no effect on learning fields. Give it to `predict`, `eval` or `serve`.")
     if examples:
         data = _split(task, examples, options, time_limit, share, row_weights, guidance)
     else:

@@ -71,7 +71,7 @@ def fetch_encoder(examples: Sequence[Example], device: str, budget: Budget) -> s
 
 def open_encoder(problem: BaseProblem, budget: Budget, names: Sequence[Example] = ()) -> "SearchEncoder | str":
     """The encoder, or a note on why there is none. One that the user asked for must open."""
-    return problem.texts.feature("the encoder", lambda: _open_encoder(problem, budget, names))
+    return problem.texts.feature("the choice of encoder", lambda: _open_encoder(problem, budget, names))
 
 
 def _open_encoder(problem: BaseProblem, budget: Budget, names: Sequence[Example]) -> "SearchEncoder | str":

@@ -47,12 +47,13 @@ def fine_tune(
     from ernie.training.loop import Run
     from ernie.training.precision import Precision
 
-    frozen = math.floor((INT8_FROZEN_SHARE if int8 else FROZEN_SHARE) * spec.config.num_hidden_layers)
+    order, share = list(spec.config.layer_order), INT8_FROZEN_SHARE if int8 else FROZEN_SHARE
+    frozen = order.index(order[math.floor(share * len(order))])  # layers that share their weights learn together
     if device == "cpu":
         options = replace(options, freeze_layers=str(frozen))
     model, fresh = build_model(spec, tensors, "the encoder", options)
     if int8 and model.can_quantize:
-        model.quantize(len(set(spec.config.layer_order[:frozen])))
+        model.quantize(len(set(order[:frozen])))
     with budget.paused():  # start-up
         model.warm_up()
     options = replace(options, max_seconds=max(seconds - (budget.spent - began), 1e-3))

@@ -63,7 +63,7 @@ class SpeedOptions(Options):
     """Speed of the answers"""
 
     min_speed: float | None = flag(
-        None, "The stored model answers at least N documents like the training ones a second, on this machine.", above=0
+        None, "The stored model answers at least X documents like the training ones a second, on this machine.", above=0
     )
 
 

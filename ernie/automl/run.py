@@ -60,8 +60,6 @@ def run_auto(flags: AutoOptions) -> dict[str, Any]:
     name_idle_flags(options, type(data.problem.task))
     if idle := [f"--{name}" for name in ("memory_len", "repeat_input", "eval_all") if getattr(options, name)]:
         log.warning("The encoder reads without memory here, so these flags have no effect: %s.", ", ".join(idle))
-    if options.int8 and not isinstance(data.problem, Problem):
-        log.warning("--int8 has no effect on learning fields. Give it to `predict`, `eval` or `serve`.")
     if options.overwrite and source and folder.owns(Path(source)):
         raise InputError(
             f"--overwrite true would delete {source}, where this run starts. Choose another --checkpoints."

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from ernie.tasks import Example
 
 TIMED_DOCUMENTS, TIMED_WORDS = 300, 20_000  # about one of prediction's chunks
 MARGIN = 1.15  # timings vary, and an encoder's is an estimate
+GAVE_UP = (
+    "To meet --min_speed, the model uses its slower members less or not at all. That can cost accuracy, and it may "
+    "tell what is out of scope by the words alone."
+)
 
 
 class Timekeeper:
@@ -25,15 +30,18 @@ class Timekeeper:
         self._problem, self._min_speed = problem, min_speed
         self._cheap_seconds = 0.0  # of the best blend without an encoder, with its scope and its answers
         self.seconds = 0.0  # of the latest choice
+        self._gave_up = False  # whether a better blend than that was too slow
 
     @property
     def notes(self) -> list[str]:
-        if not self._min_speed or self._min_speed * self.seconds <= 1:
+        if not self._min_speed:
             return []
-        return [
-            f"No model meets --min_speed {self._min_speed:g}. The stored one is the fastest, at about "
-            f"{1 / self.seconds:,.0f} documents a second."
-        ]
+        if self._min_speed * self.seconds > 1:
+            return [
+                f"No model meets --min_speed {self._min_speed:g}. The stored one is the fastest, at about "
+                f"{1 / self.seconds:,.0f} documents a second."
+            ]
+        return [GAVE_UP] if self._gave_up else []
 
     def choose(self) -> Choice:
         """The best blend of the candidates so far that is fast enough, or else the fastest."""
@@ -45,6 +53,7 @@ class Timekeeper:
             if tried[-1][0] <= allowed:
                 break
         self.seconds, choice = min(tried, key=lambda one: one[0])
+        self._gave_up = len(tried) > 1
         return choice
 
     def _ever_faster(self, allowed: float) -> Iterator[Choice]:
@@ -56,6 +65,8 @@ class Timekeeper:
                 yield replace(problem, spare_seconds=allowed - self._cheap_seconds).choose(candidates)
             yield problem.choose(cheap)
         if BASELINE in candidates and problem.labels_suffice:
+            for count in range(len(cheap) - 1, 1, -1):  # the blends of the earlier stages
+                yield problem.choose(dict(islice(cheap.items(), count)))
             yield problem.choose({BASELINE: candidates[BASELINE]})
 
     def _seconds_of(self, choice: Choice) -> float:
@@ -72,7 +83,8 @@ class Timekeeper:
         return self._timed(lambda sample: candidate.member.decision_function(Batch(sample)))
 
     def _estimated(self, speed: Speed) -> float:
-        return float(speed.seconds(self._lengths).mean())
+        """As the cascade reckons it, or one that was fitted to --min_speed could seem too slow here."""
+        return float(speed.seconds(self._problem.lengths if len(self._problem) else self._lengths).mean())
 
     def _timed(self, answer: Callable[[Sequence[Example]], object]) -> float:
         count = int(np.searchsorted(np.cumsum(self._lengths), TIMED_WORDS))

@@ -86,6 +86,8 @@ def open_blend(folder: Path, options: LoadOptions) -> BaseBlend:
                 Shortcut.load(f"cascade/{at}", own, tensors, len(task.label_names), members) for at, own in steps
             ]
             blend = replace(blend, shortcuts=shortcuts)
+        if options.int8 and not blend.encoders:
+            log.warning("--int8 has no effect on this blend, which has no encoder.")
         return blend.with_engines(lambda encoder: encoder.engine)  # opens each now, so that a damaged one is refused
     except InputError:
         raise

@@ -42,7 +42,7 @@ class DeviceOptions(Options):
     """Device"""
 
     device: str = flag("auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu"))
-    use_cuda: bool | None = flag(None, "The original's switch: true warns and goes on if there is no GPU.")
+    use_cuda: bool | None = flag(None, "The ERNIE-Doc release's switch: true warns and goes on if there is no GPU.")
     max_batch_tokens: int | None = flag(
         None, "Positions sent through the encoder at once; lower it to save memory.", least=1
     )

@@ -42,7 +42,8 @@ class TaskOptions(Options):
     class_weights: str | None = flag(None, "Weigh the loss by class: `balanced`, or such as `spam=3,ham=1`.")
     combine: str | None = flag(
         None,
-        f"How segments make a document's labels. With max, one passage can decide a label. {BY_MODEL}",
+        "How segments make a document's labels. With max, one passage can decide a label. The default depends on the "
+        "model; see docs/long-documents.md.",
         choices=("mean", "length", "attention", "max"),
     )
     target_precision: float | None = setting(
@@ -71,7 +72,7 @@ class LearningOptions(Options):
     epoch: int | None = flag(None, f"Passes over the training data. {BY_MODEL}", least=1)
     max_steps: int | None = setting(None, "Stop after at most N steps; the schedule is shortened to fit.", least=1)
     max_seconds: float | None = flag(
-        None, "Spend at most S seconds on training steps; the schedule follows the clock if it must.", above=0
+        None, "Spend at most X seconds on training steps; the schedule follows the clock if it must.", above=0
     )
     batch_size: int | None = flag(None, f"Whole documents per rank and step. {BY_MODEL}", least=1)
     stratify: bool | None = flag(None, f"Give every step the classes in their proportions. {BY_MODEL}")
@@ -155,7 +156,7 @@ class ScaleOptions(PrecisionOptions):
 
 @dataclass(frozen=True)
 class IdleOptions(Options):
-    """The original's flags that have no effect here"""
+    """The ERNIE-Doc release's flags that have no effect here"""
 
     use_vars: bool | None = flag(None, "For the static graph.")
     use_fast_executor: bool | None = flag(None, "For the static graph.")

@@ -15,7 +15,9 @@ class ReviewSettings(Options):
     input: str | None = flag(None, "The file or folder of documents, with or without labels. It is only read.")
     output: str | None = flag(None, "The .jsonl, .csv or .tsv file of decisions. The review continues where it exists.")
     model: str | None = flag(None, "A trained model, whose answers are the first proposals.")
-    label_names: str | None = flag(None, "The classes or fields, as for `auto`, where no model or label names them.")
+    label_names: str | None = flag(
+        None, "The classes (as for `auto`) or the fields, where no model or label names them."
+    )
     task: str | None = flag(
         None,
         "Default: the model's, else classification.",

@@ -108,6 +108,16 @@ def test_with_little_time_the_words_judge_scope_and_the_encoder_still_gets_the_d
     assert 0.02 < np.mean([not answer["in_scope"] for answer in served(choice.blend)[0]]) < 0.08
 
 
+def test_a_later_word_model_that_is_too_slow_gives_way_to_the_earlier_blend(monkeypatch):
+    seconds = {"words": 1e-3, "later": 1, "tfidf": 1e-4}
+    monkeypatch.setattr(Timekeeper, "_seconds_of", lambda _, choice: sum(map(seconds.get, choice.blend.members)))
+    problem = problem_with({"later": 0.3})
+    candidates = problem.results["words"].candidates
+    candidates["later"] = replace(candidates["later"], speed=Speed())
+    timekeeper = Timekeeper(problem, 100)
+    assert list(timekeeper.choose().blend.members) == ["words"] and "To meet --min_speed" in timekeeper.notes[0]
+
+
 def test_a_speed_that_no_model_has_is_said_and_the_fastest_is_stored(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(Timekeeper, "_seconds_of", lambda _, choice: 0.1 if "tfidf" in choice.blend.members else 1)
     train = write_lines(tmp_path / "train.jsonl", topics(30))

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import probabilities
+from helpers import FIXTURES, VOCABULARY, probabilities, slow_but
 from toys import topics, write_lines
 
 import ernie
@@ -51,7 +51,7 @@ def search(encoder, tmp_path, monkeypatch):
 
     def run(**flags):
         train = write_lines(tmp_path / "train.jsonl", topics(30, signal=0.5))
-        ernie.auto(train_set=train, model=encoder, checkpoints=tmp_path / "run", overwrite=True, **flags)
+        ernie.auto(train_set=train, checkpoints=tmp_path / "run", **{"model": encoder} | flags)
         return json.loads((tmp_path / "run/best/config.json").read_text())["blend"]
 
     return run
@@ -75,6 +75,12 @@ def test_auto_keeps_to_float32(words, error, flags, search, monkeypatch):
     monkeypatch.setattr(vector_reader, "MAX_INT8_ERROR", error)
     monkeypatch.setattr("ernie.automl.learners.tuned.MIN_DOCUMENTS", 1e9)
     assert "int8" not in search(**flags)["frozen"]
+
+
+@pytest.mark.parametrize("name", slow_but("albert", ["albert", "modernbert", "t5_gated", "../reference/static"]))
+def test_other_families_learn_in_it(name, search):
+    members = search(model=FIXTURES / "families" / name, vocab_path=VOCABULARY, int8=True)
+    assert members["tuned"]["int8"] and "word_vectors" in members
 
 
 def test_the_flag_serves_any_encoder_or_says_that_it_has_no_effect(encoder, tmp_path, monkeypatch, caplog):

@@ -40,13 +40,14 @@ class TunedEncoder(Learner[Problem]):
     def applies(self, problem: Problem) -> bool:
         frozen = problem.results.get("frozen")
         has_labels = len(problem) >= MIN_DOCUMENTS and problem.can_be_scored and not problem.is_short_of_labels
-        candidate = frozen and frozen.candidates.get("frozen")
-        return bool(candidate and has_labels and problem.most_asked(candidate.speed) >= MIN_ASKED)
+        return bool(frozen and frozen.candidates) and has_labels
 
     def estimate_seconds(self, problem: Problem) -> float:
         return 0.0  # it sizes its own plan, and says what a whole one needs
 
     def learn(self, problem: Problem, budget: Budget) -> StageResult:
+        if problem.most_asked(problem.candidates["frozen"].speed) < MIN_ASKED:
+            return StageResult(notes=["Fine-tuning is left out, since --min_speed leaves no time to ask its encoder."])
         try:
             return _Tuning(problem, budget).result()
         except NotFinite:

@@ -25,7 +25,9 @@ class StaticWordVectors(Learner[Problem]):
     name = "word_vectors"
 
     def applies(self, problem: Problem) -> bool:
-        return not problem.is_short_of_labels and problem.options.combine != "max"
+        if problem.is_short_of_labels or problem.options.combine == "max":
+            return False
+        return problem.examples[0].text_b is None  # a sum of words cannot compare two texts
 
     def estimate_seconds(self, problem: Problem) -> float:
         return OPENING_SECONDS
