@@ -1,4 +1,4 @@
-"""Reads the texts with a frozen encoder, for as long as there is time, so that all are covered alike when it stops."""
+"""Reads the texts with a frozen encoder, for as long as there is time, in an order that is of use whenever it stops."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -17,9 +17,11 @@ from reader.corpus import bounds_of
 from reader.segments import spread_order
 
 ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL = 3000, 60  # for a head; further ones are read only in the first half of the time
+FIRST_DOCUMENTS, FIRST_PER_LABEL = 400, 10  # a head gains more from so many, read whole, than from parts of more
 MIN_DOCUMENTS, MIN_PER_LABEL = 100, 3
 CHUNK_SECONDS, FIRST_CHUNK = 2.0, 16
 MAX_SEGMENTS = 1 << 20  # their vectors must fit in memory
+MOST_ASKED = 0.7  # of the documents that are scored at the end; a cascade seldom asks its encoder about more
 FIT_SECONDS = 4e-5  # for each vector and label, as measured
 
 
@@ -45,12 +47,12 @@ class FrozenPass(NamedTuple):
         return SegmentVectors(self.vectors[kept], self.widths[kept], bounds_of([wanted * complete]))
 
     def best_limit(self) -> int | None:
-        """The `max_segments` that wastes the fewest vectors. None if no document was left half read."""
+        """The `max_segments` that wastes the fewest vectors. None is no limit."""
         if self.share == 1:
             return None
         read = np.bincount(self.documents, minlength=len(self.counts))
         reached = int(read[(read > 0) & (read < self.counts)].min())
-        return max((reached, reached + 1), key=lambda limit: len(self.up_to(limit).widths))
+        return max((None, reached, reached + 1), key=lambda limit: len(self.up_to(limit).widths))
 
 
 def read_frozen(
@@ -61,6 +63,8 @@ def read_frozen(
     order, essential = _order(problem, encoder)
     self_training = self_training_seconds(problem) if learns_from_pool(problem) else 0.0
     least = min(len(encoder.examples), max(MIN_DOCUMENTS, MIN_PER_LABEL * labels))
+    has_cascade = problem.may_cascade and problem.task.label_names and not problem.is_short_of_labels
+    asked = MOST_ASKED if has_cascade and len(problem) >= FIRST_DOCUMENTS else 1.0
     began, half, tokens, speed = budget.spent, budget.left / 2, 0, 1.0
     found: list[np.ndarray] = []
     with progress_bar("Reading", len(order), "segments") as advance:
@@ -74,7 +78,7 @@ def read_frozen(
             tokens += sum(len(text) for one in documents for text in one.tokens)
             speed = max(tokens, 1) / max(budget.spent - began, 1e-3)
             fitting = FIT_SECONDS * (labels + 20) * min(len(found) / 4 + len(problem), 1.25 * len(found))
-            scoring = budget.scoring_seconds(encoder.speed(speed, int(order[: len(found), 2].max()) + 1))
+            scoring = budget.scoring_seconds(encoder.speed(speed / asked, int(order[: len(found), 2].max()) + 1))
             spare = budget.left - fitting - self_training - scoring - encoder.disk_seconds
             if len(found) < least:
                 if len(found) > FIRST_CHUNK and (least - len(found)) / len(found) * (budget.spent - began) > spare:
@@ -102,16 +106,21 @@ def _chunks(order: np.ndarray, done: list[np.ndarray], seconds: Callable[[], flo
 def _order(problem: Problem, encoder: SearchEncoder) -> tuple[np.ndarray, int]:
     """[segments, 3], each one's document, number and turn; and how many belong to the documents that a head needs.
 
-    Those documents take turns, a segment at a time. The others follow whole, and the pool's come last.
+    The first documents take turns, a segment at a time. The others follow whole, and the pool's come last.
     """
     documents = np.append(
         np.random.default_rng(0).permutation(len(problem)), np.arange(len(problem), len(encoder.examples))
     )
-    enough = min(len(problem), max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * problem.targets.shape[1]))
-    enough = len(documents) if problem.is_short_of_labels else enough
+    labels = problem.targets.shape[1]
+    enough = min(len(problem), max(ENOUGH_DOCUMENTS, ENOUGH_PER_LABEL * labels))
+    first = min(enough, max(FIRST_DOCUMENTS, FIRST_PER_LABEL * labels))
+    if problem.is_short_of_labels:
+        first = enough = len(documents)
+    elif problem.options.target_precision or problem.supervision.splitter.scores_every_row:
+        first = enough  # a threshold and an audit need a score for each document
     counts = encoder.segment_counts[documents]
     turns = np.concatenate([np.arange(count) for count in counts])
     order = np.stack([np.repeat(documents, counts), np.concatenate(list(map(spread_order, counts))), turns], 1)
-    essential = int(counts[:enough].sum())
-    order[:essential] = order[np.argsort(turns[:essential], kind="stable")]
-    return order[:MAX_SEGMENTS], essential
+    in_turns = int(counts[:first].sum())
+    order[:in_turns] = order[np.argsort(turns[:in_turns], kind="stable")]
+    return order[:MAX_SEGMENTS], int(counts[:enough].sum())
