@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 TOLERANCE = 0.001  # of the main metric may be expected to be lost
 HALVING_DOCUMENTS = 200  # so few documents halve it, since they may hold none of the mistakes that an encoder mends
 MIN_DOCUMENTS = 50  # with out-of-fold scores from the next member, to set a margin by
+MIN_DOUBTED = 15  # of the documents go to the first encoder, since a margin that fewer fall below is set by chance
 DRIFT_SHARE = 0.05  # of the squared difference in probabilities counts as regret, or few documents would have any
 ASKED_RATES = 3  # times the out-of-scope rate: so many of the strangest documents go to the encoder that judges scope
 PRICES = np.append(0, np.geomspace(1e-4, 30, 50))  # in regret, of the time that the first encoder takes for a document
@@ -53,6 +54,7 @@ class _Step:
     next_member: str
     seconds: np.ndarray  # [texts], of that member
     regrets: np.ndarray  # [texts], NaN where that member has no scores
+    min_doubted: int  # so many of the texts with the least margins go on to it
 
 
 def fit_cascade(
@@ -86,6 +88,7 @@ def fit_cascade(
                 name,
                 seconds,
                 _regrets(task, scores[at], best),
+                0 if at else MIN_DOUBTED,
             ),
         )
         best = np.where(covered(best)[:, None], best, scores[at])
@@ -101,7 +104,7 @@ def fit_cascade(
     if seconds_of(chosen) <= problem.spare_seconds:
         return chosen
     # For --min_speed, the cheap members may judge scope alone, which leaves the encoder's time for doubtful answers.
-    hurried = [replace(one, shortcut=replace(one.shortcut, scope=None)) for one in steps]
+    hurried = [replace(one, shortcut=replace(one.shortcut, scope=None), min_doubted=0) for one in steps]
     by_words = whole._replace(scope=scopes[0].scope, strangers=scopes[0].strangers)
     trials += [_at_price(by_words, hurried, price) for price in PRICES]
     fast = [one for one in trials if seconds_of(one) <= problem.spare_seconds]
@@ -118,7 +121,7 @@ def _at_price(whole: Cascade, steps: Sequence[_Step], price: float) -> Cascade:
         free = known & step.shortcut.is_sure(margins, step.scope_scores)
         if free.any() and known.sum() >= MIN_DOCUMENTS * reaches.mean():
             gains = step.regrets[free] - price * step.seconds[free] / max(steps[0].seconds.mean(), 1e-9)
-            shortcut = replace(step.shortcut, min_margin=_best_margin(margins[free], gains))
+            shortcut = replace(step.shortcut, min_margin=_best_margin(margins[free], gains, step.min_doubted))
             if (sure := reaches & shortcut.is_sure(margins, step.scope_scores)).any():
                 regret += reaches.sum() / scored.sum() * (step.regrets * sure)[known].mean()
                 served[sure], reaches = step.scores[sure], reaches & ~sure
@@ -142,9 +145,9 @@ def _regrets(task: LabellingTask, scores: np.ndarray, better: np.ndarray) -> np.
     return regrets
 
 
-def _best_margin(margins: np.ndarray, gains: np.ndarray) -> float:
-    """Asking about the documents below it gains most."""
+def _best_margin(margins: np.ndarray, gains: np.ndarray, least: int) -> float:
+    """Asking about the documents below it gains most. They are at least `least`, or a third of all."""
     order = np.argsort(margins)
-    asked = int(np.append(0, np.cumsum(gains[order])).argmax())
+    asked = max(int(np.append(0, np.cumsum(gains[order])).argmax()), min(least, len(order) // 3))
     ends = np.concatenate([[0], margins[order], [2 * margins.max() + 1]])
     return float(ends[asked : asked + 2].mean()) if asked else 0.0

@@ -75,6 +75,16 @@ def test_each_further_member_is_asked_less_for_nearly_the_same_answers():
     np.testing.assert_allclose(probabilities(alone), probabilities(answers[:30]), atol=1e-6)
 
 
+def test_a_small_file_on_which_the_words_make_no_mistake_still_leaves_them_a_doubt():
+    rows = [Example(number, row["text"], None, row["label"], "") for number, row in enumerate(topics(60, signal=0.8))]
+    problem, oracle = arrange(Classification, rows, SearchOptions(), 1e6, share=0).problem, Oracle(0.1)
+    candidates = LEARNERS[0].learn(problem, Budget(1e6)).candidates
+    candidates["first"] = Candidate("first", oracle.decision_function(problem.texts), oracle, 1, SLOW)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ernie.linear.stacking.MIN_GAIN", -np.inf)
+        assert 0.2 < problem.choose(candidates).asked["first"] < 0.4
+
+
 def test_the_precision_target_holds_for_the_cascade_as_it_is_served():
     problem = problem_with({"first": 0.6}, target_precision=0.98)
     choice = problem.choose(problem.candidates)
