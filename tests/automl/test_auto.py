@@ -57,8 +57,8 @@ def test_the_run_folder_is_as_trains_and_its_model_scores_as_reported(blend, tmp
     run, dev, metrics = blend
     expected = {"best", "last", "metrics.json", "events.jsonl", "report.html", "run.json", "dev_predictions.jsonl"}
     assert {path.name for path in run.iterdir()} - {".lock"} == expected
-    assert members(run) == ["words", "frozen", "tuned"] and metrics["dev"]["accuracy"] > 0.85
-    assert [row["name"] for row in metrics["candidates"]] == ["tfidf", "words", "frozen", "tuned", "blend"]
+    assert members(run) == ["words", "word_vectors", "frozen", "tuned"] and metrics["dev"]["accuracy"] > 0.85
+    assert [row["name"] for row in metrics["candidates"]] == ["tfidf", *members(run), "blend"]
     assert {path.suffix for path in (run / "best").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
     assert not any(str(run.parents[1]) in path.read_text() for path in run.rglob("*.json*"))
     assert_alike(ernie.evaluate(model=shutil.copytree(run / "best", tmp_path / "moved"), input=dev), metrics["dev"])
@@ -111,7 +111,7 @@ def test_the_reported_score_is_not_flattered_by_noise_or_copies_even_with_encode
     rows = topics(150, classes=2, signal=0)
     write_lines(flags["train_set"], rows * 2 + [row | {"text": f"{row['text']} ref {n}"} for n, row in enumerate(rows)])
     metrics = ernie.auto(**flags, dev_fraction=0.4)
-    assert members(tmp_path / "run") == ["words", "frozen", "tuned"]
+    assert members(tmp_path / "run") == ["words", "word_vectors", "frozen", "tuned"]
     assert metrics["dev"]["documents"] == 180 and metrics["dev"]["accuracy"] < 0.68
     assert max(row["score"] for row in metrics["candidates"]) < 0.68
     assert "no better than a constant answer" in caplog.text and "450 rows are 150 independent" in caplog.text

@@ -251,7 +251,10 @@ def slow_encoder(monkeypatch):
     return clock
 
 
-def test_an_encoder_that_was_scored_on_excerpts_is_served_on_the_same_ones(slow_encoder, encoder, tmp_path, caplog):
+def test_an_encoder_that_was_scored_on_excerpts_is_served_on_the_same_ones(
+    slow_encoder, encoder, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("ernie.automl.cascading.MIN_DOCUMENTS", 1000)  # so that it is asked about every document
     rows = topics(60, length=140)
     auto(rows, tmp_path, model=encoder, time_limit=400)
     assert 200 < slow_encoder[0] < 400 and "no time for fine-tuning" in caplog.text

@@ -1,6 +1,7 @@
 """Which half-precision type each command takes. Paddle is made to claim a card."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from helpers import FIXTURES
@@ -96,8 +97,8 @@ def test_prediction_replaces_float16_for_t5(card, monkeypatch):
 
     card(8)
     monkeypatch.setattr(predictor, "choose_device", lambda *_: "gpu")
-    monkeypatch.setattr(paddle_engine, "PaddleEngine", lambda model, max_tokens, half: half)
+    monkeypatch.setattr(paddle_engine, "PaddleEngine", lambda model, max_tokens, half: Mock(half=half))
     flags = {"vocab_path": FIXTURES / "reference/static/vocab.txt", "use_amp": True}
     for family, expected in (("t5", B16), ("albert", F16)):
         options = LoadOptions.parse(flags | {"model": FIXTURES / "families" / family})
-        assert load_embedder(options).predictor.engine == expected
+        assert load_embedder(options).predictor.engine.half == expected
