@@ -39,7 +39,7 @@ def in_int8(model: Any, tokenizer: Any, length: int, folder: Path) -> Callable[[
     session = onnxruntime.InferenceSession(str(small), settings)
 
     def outputs(texts: list[str]) -> np.ndarray:
-        ids, found = tokenizer(texts, truncation=True, max_length=length)["input_ids"], {}
+        ids, found = tokenizer(texts, truncation=True, max_length=length)["input_ids"], dict[int, np.ndarray]()
         waiting = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
         while waiting:
             count = max(1, BATCH_TOKENS // len(ids[waiting[0]]))

@@ -101,13 +101,24 @@ def fit_cascade(
     trials = [_at_price(whole, steps, price) for price in PRICES]
     tolerance *= len(problem) / (len(problem) + HALVING_DOCUMENTS)
     chosen = min((one for one in trials if one.regret <= tolerance), key=seconds_of, default=trials[0])
-    if seconds_of(chosen) <= problem.spare_seconds:
+    scored = int((~np.isnan(steps[0].regrets)).sum())
+
+    def is_fast(cascade: Cascade) -> bool:
+        """With room for two standard errors of the share that is asked."""
+        asked = cascade.asked[steps[0].next_member]
+        error = np.sqrt((1 - min(asked, 1)) / max(asked * scored, 1))
+        return seconds_of(cascade) * (1 + 2 * error) <= problem.spare_seconds
+
+    if is_fast(chosen):
         return chosen
     # For --min_speed, the cheap members may judge scope alone, which leaves the encoder's time for doubtful answers.
-    hurried = [replace(one, shortcut=replace(one.shortcut, scope=None), min_doubted=0) for one in steps]
+    first, *later = (replace(one, shortcut=replace(one.shortcut, scope=None), min_doubted=0) for one in steps)
     by_words = whole._replace(scope=scopes[0].scope, strangers=scopes[0].strangers)
-    trials += [_at_price(by_words, hurried, price) for price in PRICES]
-    fast = [one for one in trials if seconds_of(one) <= problem.spare_seconds]
+    trials += [_at_price(by_words, [first, *later], price) for price in PRICES]
+    # The most doubtful texts have nearly the same regret, so a price takes all of them or none. These take some.
+    counts = np.unique(np.geomspace(1, len(problem), len(PRICES)).astype(int)).tolist()
+    trials += [_at_price(by_words, [replace(first, min_doubted=count), *later], PRICES[-1]) for count in counts]
+    fast = list(filter(is_fast, trials))
     return min(fast, key=lambda one: one.regret) if fast else min(trials, key=seconds_of)
 
 

@@ -37,7 +37,7 @@ class Lexicon:
         known = (text for piece in pieces if characters.issuperset(text := piece.lstrip("▁Ġ").casefold()))
         texts = [text for text in dict.fromkeys([*words.distinct, *known]) if _TERM.fullmatch(text)]
         if not texts:
-            return cls([], *np.zeros((3, 0), int), 0)
+            return cls([], np.zeros(0, int), np.zeros(0, np.uint64), np.zeros(0, int), 0)
         own = Words.of([Example(0, text, None, None, "") for text in texts])
         views, hashes, frequencies = own.first_lengths - 1, np.zeros(len(texts), np.uint64), np.zeros(len(texts), int)
         for number, view in enumerate(VIEWS):

@@ -114,7 +114,7 @@ def test_with_little_time_the_words_judge_scope_and_the_encoder_still_gets_the_d
     candidates["first"] = replace(candidates["first"], vectors=candidates["first"].out_of_fold)
     assert Timekeeper(problem, None).choose().blend.scope.vector_member == "first"
     choice = Timekeeper(problem, 300).choose()
-    assert choice.blend.scope.vector_member is None and 0 < choice.asked["first"] < 0.04
+    assert choice.blend.scope.vector_member is None and 0.012 < choice.asked["first"] < 0.04
     assert 0.02 < np.mean([not answer["in_scope"] for answer in served(choice.blend)[0]]) < 0.08
 
 
