@@ -13,7 +13,7 @@ ONNX = [
 SERVE = ["prometheus_client>=0.19", "pydantic>=2.5", "python-multipart>=0.0.18", "uvicorn>=0.29"]
 SERVE += ["fastapi>=0.110.1"]  # the test client of 0.110.0 fails with httpx 0.28
 TABLES = ["openpyxl>=3.1", "pyarrow>=14"]
-DOCUMENTS = ["pypdfium2>=5.0", "pillow>=10.3"]  # pypdfium2 4.30 misreads columns on turned pages
+DOCUMENTS = ["pypdfium2>=5.8", "pillow>=10.3"]  # older pypdfium2 misreads columns: turned ones, and Chinese ones
 DOCUMENTS += ["lxml>=5.4", "inscriptis>=2.7.5", "cssselect2>=0.8", "tinycss2>=1.4"]  # Word and HTML
 DOCUMENTS += ["olefile>=0.47", "compressed-rtf>=1.0.7", "striprtf>=0.0.29"]  # Outlook
 DASHBOARD = ["tensorboardX>=2.6.2"]
