@@ -76,7 +76,8 @@ def run_ernie(contestant: str, data_set: DataSet, folder: Path, arguments: argpa
     flags = ["--train_set", folder / "train.jsonl", "--task", data_set.task, "--checkpoints", folder / "run"]
     if contestant == "train":
         encoder = encoder_for(data_set)
-        flags = ["train", *flags, "--model", encoder, "--text_prefix", PREFIXES.get(encoder, "")]
+        flags = ["train", *flags, "--model", encoder]
+        flags += ["--text_prefix", PREFIXES[encoder]] if encoder in PREFIXES else []
     else:
         flags = ["auto", *flags, "--time_limit", arguments.time_limit]
     result = {"min_speed": FAST_SHARE * words_speed(folder.parent)} if contestant == "auto_fast" else {}

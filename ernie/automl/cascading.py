@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from ernie.automl.problem import Problem
 
 TOLERANCE = 0.001  # of the main metric may be expected to be lost
-HALVING_DOCUMENTS = 200  # so few documents halve it, since they may hold none of the mistakes that an encoder mends
+# A file of this size gets half the tolerance: a small one may hold none of the mistakes that an encoder would mend.
+HALVING_DOCUMENTS = 200
 MIN_DOCUMENTS = 50  # with out-of-fold scores from the next member, to set a margin by
-MIN_DOUBTED = 15  # of the documents go to the first encoder, since a margin that fewer fall below is set by chance
+MIN_DOUBTED = 15  # training documents must fall below the first margin; with fewer, chance would set it
 DRIFT_SHARE = 0.05  # of the squared difference in probabilities counts as regret, or few documents would have any
 ASKED_RATES = 3  # times the out-of-scope rate: so many of the strangest documents go to the encoder that judges scope
 PRICES = np.append(0, np.geomspace(1e-4, 30, 50))  # in regret, of the time that the first encoder takes for a document

@@ -74,7 +74,7 @@ class BaseProblem(ABC):
 
     def most_asked(self, speed: Speed) -> float:
         """The share of the text that --min_speed leaves time for a member of that speed to read."""
-        return 1 / (self.min_speed * float(speed.seconds(self.lengths).mean())) if self.min_speed and len(self) else 1.0
+        return 1 / (self.min_speed * float(speed.seconds(self.lengths).mean())) if self.min_speed else 1.0
 
     @abstractmethod
     def choose(self, candidates: Mapping[str, Candidate]) -> Choice:

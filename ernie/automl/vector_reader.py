@@ -11,9 +11,8 @@ from ernie.automl.encoders import SearchEncoder
 from ernie.inference.loop import answer
 from ernie.inference.predictor import Predictor, open_engine
 from ernie.tasks import Example
-from ernie.tasks.base import Document, documents_of
+from ernie.tasks.base import Document
 from ernie.tasks.embedding import Embedding
-from reader.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +30,17 @@ class VectorReader:
         self.int8 = encoder.problem.texts.feature(("int8", encoder.name), lambda: self._suits_int8(budget))
         self._engine.use_int8(self.int8)
 
-    def of_documents(self, documents: Sequence[Document]) -> np.ndarray:
-        """[documents, H]"""
-        return np.array([one["vector"] for one in answer(self._spec, self._engine, documents)], np.float32)
+    def of_documents(self, documents: Sequence[Document], with_prefix: bool = True) -> np.ndarray:
+        """[documents, H]. The prefix is the text that some encoders expect before each segment."""
+        spec = self._spec
+        if not with_prefix:
+            spec = replace(spec, reading=replace(spec.reading, text_prefix=None))
+        return np.array([one["vector"] for one in answer(spec, self._engine, documents)], np.float32)
 
     def of_texts(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, H]"""
         examples = (Example(0, text or "?", None, None, "") for text in texts)
         return np.array([one["vector"] for one in Predictor(self._spec, self._engine).stream(examples)], np.float32)
-
-    def of_words(self, examples: Sequence[Example], corpus: Corpus, rows: np.ndarray) -> np.ndarray:
-        """[rows, H]. Without the model's prefix, which would take longer to read than a word."""
-        spec = replace(self._spec, reading=replace(self._spec.reading, text_prefix=None))
-        return np.array([one["vector"] for one in answer(spec, self._engine, documents_of(examples, corpus, rows))])
 
     def _suits_int8(self, budget: Budget) -> bool:
         options, examples = self._encoder.problem.options, self._encoder.problem.texts_and_pool.examples

@@ -79,7 +79,7 @@ class WordVectors:
         return WordModel(parts, np.asarray(head.bias, np.float32))
 
 
-def extended(read: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
+def extend_by_embeddings(read: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
     """[terms, H]: `read` for the first terms, and for the others a linear map of their `embeddings` [terms, E]."""
     centred, centre = embeddings - embeddings[: len(read)].mean(0), read.mean(0)
     known = centred[: len(read)]

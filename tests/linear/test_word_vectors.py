@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ernie.linear.folds import Fit
-from ernie.linear.word_vectors import Lexicon, WordVectors, extended
+from ernie.linear.word_vectors import Lexicon, WordVectors, extend_by_embeddings
 from ernie.tasks import Example
 from reader.terms import Words
 
@@ -43,6 +43,6 @@ def test_unread_vectors_follow_the_embeddings():
     generator = np.random.default_rng(0)
     embeddings = generator.normal(size=(300, 5))
     true = embeddings @ generator.normal(size=(5, 4)) + 3
-    found = extended(true[:200], embeddings)
+    found = extend_by_embeddings(true[:200], embeddings)
     np.testing.assert_array_equal(found[:200], true[:200])
     assert np.linalg.norm(found[200:] - true[200:]) < 0.15 * np.linalg.norm(true[200:] - 3)

@@ -63,8 +63,8 @@ class _Tuning:
         self._vectors = vectors[np.arange(len(problem))]  # the pool's come after them, or in format 2 the holdout's
         length = self.encoder.spec.reading.max_seq_len
         self._defaults = hyperparameters_for(self.encoder.weights, options, length, len(problem), problem.task, "probe")
-        self._int8 = frozen.facts.get("int8", False)
-        self.planner = Planner(problem, self.encoder, budget, frozen.facts["speed"], self.by_passage, self._int8)
+        int8 = frozen.facts.get("int8", False)
+        self.planner = Planner(problem, self.encoder, budget, frozen.facts["speed"], self.by_passage, int8)
 
     def result(self) -> StageResult:
         """One run, with a fold held out. Time allowing, further folds, and then a run on every text."""
@@ -115,10 +115,10 @@ class _Tuning:
         log.info("Fine-tuning for %d epoch(s) on %s documents.", plan.epochs, f"{len(examples):,}")
         seconds -= self.budget.spent - began
         predictor, model = fine_tune(
-            self.problem, self.budget, seconds, spec, tensors, examples, corpus, hyperparameters, self._int8
+            self.problem, self.budget, seconds, spec, tensors, examples, corpus, hyperparameters, self.planner.int8
         )
         write = partial(write_model, model=model)
-        return EncoderMember(predictor, "own", self.planner.max_segments(plan), write, int8=self._int8)
+        return EncoderMember(predictor, "own", self.planner.max_segments(plan), write, int8=self.planner.int8)
 
     def _starting_head(self, rows: np.ndarray) -> Fit:
         """Fitted again, since the frozen member's own has seen the texts that are held out here."""

@@ -11,12 +11,14 @@ from ernie.automl.stages import Candidate, StageResult
 from ernie.automl.vector_reader import VectorReader
 from ernie.inference.members.words import WordMember
 from ernie.linear.vector_heads import HeadFitter
-from ernie.linear.word_vectors import Lexicon, WordVectors, extended
+from ernie.linear.word_vectors import Lexicon, WordVectors, extend_by_embeddings
 from ernie.tasks import Example
+from ernie.tasks.base import documents_of
 from reader.corpus import Corpus
 from reader.terms import Words
 
-MAX_READ, CHUNKS = 8000, 16  # words; the rarer ones' vectors are estimated from their tokens' embeddings
+MAX_READ = 8000  # words; the rarer ones' vectors are estimated from their tokens' embeddings
+CHUNKS = 16  # the clock is checked after each
 READING_SHARE = 0.04  # of the time limit
 MIN_TERMS = 8
 
@@ -55,15 +57,15 @@ class StaticWordVectors(Learner[Problem]):
 
 
 def _vectors_of(lexicon: Lexicon, encoder: SearchEncoder, budget: Budget) -> np.ndarray:
-    """[terms, H]. The encoder reads each of the commonest as a text of its own."""
+    """[terms, H]. The encoder reads each of the commonest as a text of its own, without its longer prefix."""
     examples = [Example(0, text, None, None, "") for text in lexicon.texts]
     corpus, reader = Corpus.tokenize(examples, encoder.spec.tokenizer), VectorReader(encoder, budget)
     deadline, most, read = budget.spent + READING_SHARE * budget.limit, min(MAX_READ, len(examples)), []
     for rows in np.array_split(np.arange(most), min(CHUNKS, most)):
-        read.append(reader.of_words(examples, corpus, rows))
+        read.append(reader.of_documents(documents_of(examples, corpus, rows), with_prefix=False))
         if budget.spent > deadline:
             break
     table, shares = encoder.weights.tensors["encoder.words.weight"], 1 / np.maximum(corpus.lengths, 1)
     weights = np.repeat(shares, corpus.lengths).astype(np.float32)
     means = sparse.csr_matrix((weights, corpus.tokens, corpus.bounds[::2]), (len(examples), len(table)))
-    return extended(np.concatenate(read), means @ np.asarray(table, np.float32))
+    return extend_by_embeddings(np.concatenate(read), means @ np.asarray(table, np.float32))
